@@ -1,0 +1,184 @@
+// The Python face of the kernels: checks arrays, allocates results, releases the GIL.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <cmath>
+#include <string>
+
+#include "boxes.h"
+#include "distributions.h"
+#include "resample.h"
+#include "simd.h"
+
+namespace py = pybind11;
+using namespace edgeage;
+using namespace pybind11::literals;
+
+namespace {
+
+using Floats = py::array_t<float>;
+using Pixels = py::array_t<uint8_t>;
+using Shape = std::initializer_list<py::ssize_t>;
+constexpr py::ssize_t kAny = -1, kMaxSide = 1 << 24;
+
+void require(bool holds, const char* message) {
+    if (!holds) throw py::value_error(message);
+}
+
+template <typename T>
+void check_kind(const py::array& array, const char* name, Shape shape) {
+    if (!py::isinstance<py::array_t<T>>(array))
+        throw py::type_error(py::str("{} has dtype {}; expected {}").format(name, array.dtype(), py::dtype::of<T>()));
+    bool fits = array.ndim() == static_cast<py::ssize_t>(shape.size());
+    for (size_t axis = 0; fits && axis < shape.size(); ++axis)
+        fits = shape.begin()[axis] == kAny || shape.begin()[axis] == array.shape(axis);
+    if (fits) return;
+    std::string wanted;
+    for (const auto length : shape) wanted += (wanted.empty() ? "" : ", ") + (length == kAny ? "*" : std::to_string(length));
+    throw py::value_error(py::str("{} has shape {}; expected ({})").format(name, array.attr("shape"), wanted));
+}
+
+template <typename T>
+const T* dense(const py::array& array, const char* name, Shape shape) {
+    check_kind<T>(array, name, shape);
+    if (!(array.flags() & py::array::c_style)) throw py::value_error(std::string(name) + " is not C-contiguous");
+    return static_cast<const T*>(array.data());
+}
+
+Rows rows(const py::array& array, const char* name, py::ssize_t count = kAny, py::ssize_t width = kAny) {
+    const float* data = dense<float>(array, name, {count, width});
+    require(array.shape(1) > 0 && array.shape(1) <= kMaxSide, "rows need 1 to 2^24 columns");
+    return {data, array.shape(0), static_cast<int>(array.shape(1))};
+}
+
+Picture picture(const py::array& array) {
+    check_kind<uint8_t>(array, "pixels", {kAny, kAny, 3});
+    require(array.size() > 0 && std::max(array.shape(0), array.shape(1)) <= kMaxSide, "pixels need sides of 1 to 2^24");
+    require(array.strides(2) == 1 && (array.strides(1) == 3 || array.shape(1) == 1), "pixels need packed rows");
+    return {static_cast<const uint8_t*>(array.data()), static_cast<int>(array.shape(0)),
+            static_cast<int>(array.shape(1)), array.strides(0)};
+}
+
+bool all_finite(const float* values, py::ssize_t count) {
+    return std::all_of(values, values + count, [](float value) { return std::isfinite(value); });
+}
+
+template <typename Kernel, typename... Arguments>
+auto without_gil(Kernel kernel, Arguments... arguments) {
+    py::gil_scoped_release released;
+    return kernel(arguments...);
+}
+
+void bind_distributions(py::module_& module) {
+    module.def("moments", [](const py::array& probs) {
+        const Rows input = rows(probs, "probs");
+        Floats mean(input.count), spread(input.count);
+        without_gil(moments, input, mean.mutable_data(), spread.mutable_data());
+        return py::make_tuple(mean, spread);
+    }, "probs"_a);
+
+    module.def("softmax_moments", [](const py::array& logits) {
+        const Rows input = rows(logits, "logits");
+        Floats probs({logits.shape(0), logits.shape(1)}), mean(input.count), spread(input.count);
+        without_gil(softmax_moments, input, probs.mutable_data(), mean.mutable_data(), spread.mutable_data());
+        return py::make_tuple(probs, mean, spread);
+    }, "logits"_a);
+
+    module.def("rank_count", [](const py::array& logits, float threshold) {
+        const Rows input = rows(logits, "logits");
+        py::array_t<int32_t> counts(input.count);
+        without_gil(rank_count, input, threshold, counts.mutable_data());
+        return counts;
+    }, "logits"_a, "threshold"_a);
+
+    module.def("blend_heads", [](const py::array& regression, const py::array& ranking, const py::array& temperature,
+                                 float regression_share) {
+        const Rows first = rows(regression, "regression");
+        const Rows second = rows(ranking, "ranking", first.count, first.width - 1);
+        const float* heat = dense<float>(temperature, "temperature", {first.count});
+        require(std::all_of(heat, heat + first.count, [](float t) { return t > 0; }), "temperature must be positive");
+        require(regression_share >= 0 && regression_share <= 1, "regression_share must be 0 to 1");
+        Floats probs({regression.shape(0), regression.shape(1)});
+        without_gil(blend_heads, first, second, heat, regression_share, probs.mutable_data());
+        return probs;
+    }, "regression"_a, "ranking"_a, "temperature"_a, "regression_share"_a);
+
+    module.def("bin_sums", [](const py::array& probs, const py::array& edges) {
+        const Rows input = rows(probs, "probs");
+        const int32_t* edge = dense<int32_t>(edges, "edges", {kAny});
+        const py::ssize_t groups = edges.size() - 1;
+        require(groups > 0 && groups <= kMaxSide && edge[0] >= 0 && edge[groups] <= input.width &&
+                    std::is_sorted(edge, edge + groups + 1),
+                "edges must be two or more rising column numbers");
+        Floats sums({probs.shape(0), groups});
+        without_gil(bin_sums, input, edge, static_cast<int>(groups), sums.mutable_data());
+        return sums;
+    }, "probs"_a, "edges"_a);
+
+    module.def("quantiles", [](const py::array& probs, const py::array& levels) {
+        const Rows input = rows(probs, "probs");
+        const float* level = dense<float>(levels, "levels", {kAny});
+        require(levels.size() <= kMaxSide &&
+                    std::all_of(level, level + levels.size(), [](float q) { return q >= 0 && q <= 1; }),
+                "levels must be 0 to 1");
+        Floats ages({probs.shape(0), levels.size()});
+        without_gil(quantiles, input, level, static_cast<int>(levels.size()), ages.mutable_data());
+        return ages;
+    }, "probs"_a, "levels"_a);
+}
+
+void bind_resample(py::module_& module) {
+    module.def("shrink", [](const py::array& pixels, int factor) {
+        const Picture input = picture(pixels);
+        require(factor >= 1 && factor <= kMaxShrink, "factor must be 1 to 2048");
+        Pixels out({shrunk(input.height, factor), shrunk(input.width, factor), 3});
+        without_gil(shrink, input, factor, out.mutable_data());
+        return out;
+    }, "pixels"_a, "factor"_a);
+
+    module.def("to_planes", [](const py::array& pixels, bool bgr) {
+        const Picture input = picture(pixels);
+        Pixels out({1, 3, input.height, input.width});
+        without_gil(to_planes, input, bgr, out.mutable_data());
+        return out;
+    }, "pixels"_a, "bgr"_a);
+
+    module.def("warp", [](const py::array& pixels, bool bgr, const py::array& matrices, int size) {
+        const Picture input = picture(pixels);
+        const float* matrix = dense<float>(matrices, "matrices", {kAny, 2, 3});
+        require(all_finite(matrix, matrices.size()), "matrices must be finite");
+        require(size >= 1 && size <= 4096, "size must be 1 to 4096");
+        const py::ssize_t count = matrices.shape(0), side = size;
+        Pixels batch({count, py::ssize_t{3}, side, side});
+        without_gil([&, out = batch.mutable_data()] {
+            for (py::ssize_t i = 0; i < count; ++i) warp(input, bgr, matrix + 6 * i, size, out + 3 * side * side * i);
+        });
+        return batch;
+    }, "pixels"_a, "bgr"_a, "matrices"_a, "size"_a);
+}
+
+void bind_boxes(py::module_& module) {
+    module.def("decode", [](const py::array& maps, float min_score, float stride, float x, float y) {
+        const Maps input{dense<float>(maps, "maps", {5, kAny, kAny}), static_cast<int>(maps.shape(1)),
+                         static_cast<int>(maps.shape(2))};
+        require(min_score > 0 && min_score < 1, "min_score must be between 0 and 1");
+        const std::vector<Box> boxes = without_gil(decode, input, min_score, stride, x, y);
+        return Floats({static_cast<py::ssize_t>(boxes.size()), py::ssize_t{5}}, reinterpret_cast<const float*>(boxes.data()));
+    }, "maps"_a, "min_score"_a, "stride"_a, "x"_a, "y"_a);
+
+    module.def("suppress", [](const py::array& boxes, float max_overlap) {
+        const float* values = dense<float>(boxes, "boxes", {kAny, 5});
+        require(all_finite(values, boxes.size()), "boxes must be finite");
+        const auto kept = without_gil(suppress, reinterpret_cast<const Box*>(values), boxes.shape(0), max_overlap);
+        return py::array_t<std::ptrdiff_t>(kept.size(), kept.data());
+    }, "boxes"_a, "max_overlap"_a);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+    module.def("simd_level", simd_level);
+    bind_distributions(module);
+    bind_resample(module);
+    bind_boxes(module);
+}
