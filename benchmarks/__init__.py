@@ -1,0 +1,1 @@
+"""Accuracy and speed against their targets, beside the OpenVINO peer."""

@@ -1,0 +1,37 @@
+"""Frames to ages, on one thread."""
+
+import time
+from collections.abc import Callable, Iterator, Sized
+
+import numpy as np
+
+from benchmarks.frames import Frames
+from benchmarks.peer import OpenVinoPeer
+from edgeage import Estimator
+from edgeage.arrays import Pixels
+from export.detector.views import pick
+
+TARGETS = {1: 3, 5: 2}  # faces: times as fast as the peer
+FRAMES, ROUNDS = 30, 9
+
+
+def speed_rows(frames: Frames, peers: list[OpenVinoPeer]) -> Iterator[list[str]]:
+    estimator = Estimator(device="cpu", threads=1)
+    contenders: list[Callable[[Pixels], Sized]] = [estimator.estimate, *(peer.ages for peer in peers)]
+    yield ["Frame", "Faces", "edgeage", *(peer.name for peer in peers), "Target"]
+    for width, height in ((640, 480), (1280, 720)):
+        for count, target in TARGETS.items():
+            rng = np.random.default_rng(0)
+            images = [
+                frames.compose(width, height, [pick(frames.loners, rng) for _ in range(count)], width / 9, rng)[0]
+                for _ in range(FRAMES)
+            ]
+            seconds, found = np.zeros((ROUNDS, len(contenders))), np.zeros(len(contenders))
+            for turn, index in np.ndindex(seconds.shape):  # in turns, so that a busy moment hits all alike
+                start = time.perf_counter()
+                found[index] = sum(len(contenders[index](image)) for image in images) / FRAMES
+                seconds[turn, index] = time.perf_counter() - start
+            ours, *theirs = (1000 * np.median(seconds, 0) / FRAMES).tolist()
+            cells = [f"{time:.2f} ms, {time / ours:.1f}x" for time in theirs]
+            faces = f"{count} (found: {', '.join(f'{each:.1f}' for each in found)})"
+            yield [f"{width}x{height}", faces, f"{ours:.2f} ms", *cells, f"{target}x"]

@@ -1,0 +1,9 @@
+"""Age estimation for Jetson, desktop CUDA and plain CPUs. An age is a distribution over 0 to 100."""
+
+from edgeage.age import Age
+from edgeage.errors import EdgeAgeError
+from edgeage.estimator import Estimator
+from edgeage.face.result import Face
+
+__version__ = "0.1.0"
+__all__ = ["Age", "EdgeAgeError", "Estimator", "Face"]

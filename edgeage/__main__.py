@@ -1,0 +1,3 @@
+from edgeage.cli import main
+
+main(prog_name="edgeage")

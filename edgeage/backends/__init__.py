@@ -1,0 +1,1 @@
+"""Runs graphs: the Runner contract and its implementations."""

@@ -1,0 +1,61 @@
+"""The Runner on ONNX Runtime, for CPUs and for CUDA without TensorRT."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from edgeage.arrays import Floats, Pixels
+from edgeage.backends.runner import Runner
+from edgeage.errors import DeviceError, ModelError
+from edgeage.models.manifest import Graph
+
+# Official builds report to Microsoft unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()  # for an app that loaded it first
+
+CUDA_PROVIDER = "CUDAExecutionProvider"
+_CPU_BATCH = 8  # a longer batch falls out of the cache
+
+
+def version() -> str:
+    return str(onnxruntime.__version__)
+
+
+def has_cuda_provider() -> bool:
+    return CUDA_PROVIDER in onnxruntime.get_available_providers()
+
+
+def open_session(graph: Path | bytes, cuda: bool = False) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # these nets end before a pool wakes; images run side by side instead
+    options.enable_mem_pattern = False  # it keeps a plan for every input shape ever seen
+    options.log_severity_level = 3
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if cuda:
+        onnxruntime.preload_dlls()  # finds CUDA and cuDNN in NVIDIA's wheels
+        # The default search would time every algorithm again for each new shape.
+        providers.insert(0, (CUDA_PROVIDER, {"cudnn_conv_algo_search": "HEURISTIC"}))
+    session = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+    if cuda and CUDA_PROVIDER not in session.get_providers():
+        raise DeviceError("ONNX Runtime could not start its CUDA provider. Install the CUDA and cuDNN that it names.")
+    return session
+
+
+class OnnxRunner(Runner):
+    def __init__(self, graph: Graph, precision: str, cuda: bool = False) -> None:
+        super().__init__(graph, graph.largest[0] if cuda else _CPU_BATCH)
+        path = graph.file(precision)
+        try:
+            self._session = open_session(path, cuda)
+        except DeviceError:
+            raise
+        except Exception as error:  # its errors share no base class
+            raise ModelError(f"ONNX Runtime cannot load {path}: {error}") from error
+        self._input = self._session.get_inputs()[0].name
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    def _run(self, batch: Pixels) -> list[Floats]:
+        outputs: list[Floats] = self._session.run(self._outputs, {self._input: batch})
+        return outputs

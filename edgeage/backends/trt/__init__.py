@@ -1,0 +1,1 @@
+"""Builds, checks, caches and runs TensorRT engines."""

@@ -1,0 +1,56 @@
+"""TensorRT or TensorRT-RTX, whichever is installed."""
+
+import logging
+from collections import deque
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from edgeage.backends.gpu.probe import is_jetson
+from edgeage.errors import DeviceError
+
+log = logging.getLogger(__name__)
+OLDEST = (10, 3)
+_STRONG_TYPING = (10, 12)
+
+
+class Library:
+    def __init__(self, module: Any) -> None:
+        self.api = module
+        self.rtx = module.__name__ == "tensorrt_rtx"
+        self.name = f"{'TensorRT-RTX' if self.rtx else 'TensorRT'} {module.__version__}"
+        version = tuple(int(part) for part in module.__version__.split(".")[:2])
+        if not self.rtx and version < OLDEST:
+            raise DeviceError(f"{self.name} is too old; expected 10.3 or newer (JetPack 6.1 or newer).")
+        self.strongly_typed = self.rtx or version >= _STRONG_TYPING
+        errors = self._errors = deque[str](maxlen=3)
+
+        class Logger(module.ILogger):  # type: ignore[misc]
+            def log(self, severity: Any, message: str) -> None:
+                if int(severity) <= int(module.ILogger.Severity.ERROR):
+                    errors.append(message)
+                log.debug("%s", message)
+
+        self.logger = Logger()  # TensorRT keeps the first logger for the life of the process
+
+    def failure(self, what: str) -> DeviceError:
+        """An error that carries TensorRT's own latest complaints."""
+        said = " ".join(self._errors)
+        self._errors.clear()
+        return DeviceError(f"{self.name} {what}. {said}".strip())
+
+
+@cache
+def open_library() -> Library:
+    failures = []
+    for name in ("tensorrt", "tensorrt_rtx"):
+        try:
+            return Library(import_module(name))
+        except (ImportError, OSError, DeviceError) as error:
+            failures.append(str(error))
+    remedy = (
+        "Run `sudo apt install python3-libnvinfer`, and make the venv with --system-site-packages"
+        if is_jetson()
+        else "Run `pip install tensorrt`, or `pip install tensorrt-rtx` for an RTX card"
+    )
+    raise DeviceError(f"No usable TensorRT was found ({'; '.join(failures)}). {remedy}.")

@@ -1,0 +1,47 @@
+"""What all commands share."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from edgeage.backends.choice import DEVICES
+from edgeage.errors import EdgeAgeError
+from edgeage.models.manifest import DEFAULT_FACE_MODEL, PRECISIONS
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Commands(click.Group):
+    """Shows an `EdgeAgeError` as one line, with exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EdgeAgeError as error:
+            raise click.ClickException(printable(str(error))) from error
+
+
+def model_options(command: Command) -> Command:
+    for option in (
+        click.option("--precision", type=click.Choice(["auto", *PRECISIONS]), default="auto", show_default=True),
+        click.option("--device", type=click.Choice(["auto", *DEVICES]), default="auto", show_default=True),
+        click.option("--face", default=DEFAULT_FACE_MODEL, show_default=True, help="A bundled name or a model folder."),
+    ):
+        command = option(command)
+    return command
+
+
+def printable(text: str) -> str:
+    """Keeps a file name from moving the cursor or breaking a line."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def sample_portrait() -> Path:
+    """The public-domain portrait of Grace Hopper that matplotlib ships."""
+    spec = find_spec("matplotlib")
+    if spec is None or spec.origin is None:
+        raise click.ClickException("The sample portrait comes with the plot extra. Run: pip install matplotlib")
+    return Path(spec.origin).parent / "mpl-data/sample_data/grace_hopper.jpg"

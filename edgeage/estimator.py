@@ -1,0 +1,197 @@
+"""The entry point, which wires the stages together."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from numbers import Real
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgeage.arrays import Floats
+from edgeage.backends.choice import choose_backend
+from edgeage.batching import batches
+from edgeage.errors import InputError
+from edgeage.face.ager import AlignedFaces, FaceAger
+from edgeage.face.detector import FaceDetector
+from edgeage.face.result import Face
+from edgeage.face.scan import SMALLEST_FACE
+from edgeage.media.picture import ImageLike, Picture, load_picture
+from edgeage.models.manifest import DEFAULT_FACE_MODEL, DETECTOR, Model
+from edgeage.shutdown import finished_before_exit
+
+MAX_BOXES = 10_000
+
+
+class Estimator:
+    """Estimates ages. It is safe to share between threads, and pickles by its settings.
+
+    `face` is a bundled name or a model folder. `threads` is how many files `estimate_many` works on at once.
+    `min_face` is the narrowest face to find, in pixels: by default 40, and less in small images.
+    """
+
+    def __init__(
+        self,
+        face: str | os.PathLike[str] = DEFAULT_FACE_MODEL,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+        min_face: float | None = None,
+    ) -> None:
+        if threads is not None and not (isinstance(threads, int) and threads >= 1):
+            raise InputError(f"threads is {threads!r}; expected a whole number, 1 or more.")
+        self._min_face = _checked_min_face(min_face)
+        self._threads = threads or min(os.cpu_count() or 1, 4)
+        self._models = Model(DETECTOR, "face-detector"), Model(face, "face-age")
+        self._backend = choose_backend(device, precision)
+        self._settings = {
+            "face": face if face == self._models[1].folder.name else self._models[1].folder,
+            "device": device,
+            "precision": precision,
+            "threads": threads,
+            "min_face": min_face,
+        }
+        self._loading = threading.Lock()
+        self._loaded: tuple[FaceDetector, FaceAger] | None = None
+
+    @property
+    def device(self) -> str:
+        return self._backend.device
+
+    @property
+    def device_reason(self) -> str:
+        """Why `device` was chosen."""
+        return self._backend.reason
+
+    @property
+    def precision(self) -> str:
+        return self._backend.precision
+
+    def warmup(self) -> None:
+        """Loads the models, and builds any missing engines, now instead of on first use."""
+        blank = np.zeros((64, 64, 3), np.uint8)
+        self.estimate(blank)
+        self.estimate(blank, boxes=[(0, 0, 64, 64)])
+
+    @finished_before_exit
+    def estimate(
+        self, image: ImageLike, *, color: str = "bgr", boxes: ArrayLike | None = None, min_face: float | None = None
+    ) -> list[Face]:
+        """The faces in a path, bytes, PIL image or uint8 array, largest first.
+
+        `boxes` (x1, y1, x2, y2) skips detection, and gives one face per box in the same order.
+        """
+        detector, ager = self._stages()
+        if boxes is None:
+            return ager.judge([self._find(image, color, min_face)])[0]
+        picture = load_picture(image, color)
+        return ager.judge([ager.align(picture, detector.describe(picture, _checked_boxes(boxes, picture)))])[0]
+
+    @overload
+    def estimate_many(
+        self,
+        images: Iterable[ImageLike],
+        *,
+        color: str = ...,
+        min_face: float | None = ...,
+        return_errors: Literal[False] = ...,
+    ) -> Iterator[list[Face]]: ...
+
+    @overload
+    def estimate_many(
+        self, images: Iterable[ImageLike], *, color: str = ..., min_face: float | None = ..., return_errors: bool
+    ) -> Iterator[list[Face] | InputError]: ...
+
+    def estimate_many(
+        self,
+        images: Iterable[ImageLike],
+        *,
+        color: str = "bgr",
+        min_face: float | None = None,
+        return_errors: bool = False,
+    ) -> Iterator[list[Face] | InputError]:
+        """Lazily, the faces of each image in order.
+
+        A bad image raises when its turn comes; with `return_errors`, its error is yielded and the run goes on.
+        """
+        find = partial(self._find, color=color, min_face=_checked_min_face(min_face))
+        return self._judge_all(find, _checked_many(images), return_errors)
+
+    def estimate_crops(self, crops: Iterable[ImageLike], *, color: str = "bgr") -> list[Face]:
+        """One face per tight face crop."""
+        detector, ager = self._stages()
+
+        @finished_before_exit
+        def find(crop: ImageLike) -> AlignedFaces:
+            picture = load_picture(crop, color)
+            return ager.align(picture, detector.describe_crop(picture))
+
+        return [faces[0] for faces in self._judge_all(find, _checked_many(crops), False) if isinstance(faces, list)]
+
+    @finished_before_exit
+    def _find(self, image: ImageLike, color: str, min_face: float | None) -> AlignedFaces:
+        detector, ager = self._stages()
+        picture = load_picture(image, color)
+        return ager.align(picture, detector.detect(picture, _checked_min_face(min_face) or self._min_face))
+
+    def _judge_all(
+        self, find: Callable[[ImageLike], AlignedFaces], images: Iterable[ImageLike], return_errors: bool
+    ) -> Iterator[list[Face] | InputError]:
+        _, ager = self._stages()
+        for batch in batches(find, images, self._threads):
+            readable = [item for item in batch if not isinstance(item, InputError)]
+            judged = iter(finished_before_exit(ager.judge)(readable) if readable else ())
+            for item in batch:
+                if isinstance(item, InputError) and not return_errors:
+                    raise item
+                yield item if isinstance(item, InputError) else next(judged)
+
+    @finished_before_exit
+    def _stages(self) -> tuple[FaceDetector, FaceAger]:
+        with self._loading:
+            if self._loaded is None:
+                for model in self._models:
+                    model.verify()
+                detector, face = self._models
+                self._loaded = FaceDetector(detector, self._backend.open), FaceAger(face, self._backend.open)
+            return self._loaded
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Estimator, **self._settings), ()  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return f"Estimator(face={self._models[1].name!r}, device={self.device!r}, precision={self.precision!r})"
+
+
+def _checked_min_face(min_face: float | None) -> float | None:
+    if min_face is not None and not (isinstance(min_face, Real) and SMALLEST_FACE <= min_face < float("inf")):
+        raise InputError(f"min_face is {min_face!r}; expected a width of {SMALLEST_FACE} pixels or more.")
+    return min_face
+
+
+def _checked_many(images: Iterable[ImageLike]) -> Iterable[ImageLike]:
+    one_array = isinstance(images, np.ndarray) and (images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4))
+    if one_array or isinstance(images, str | bytes | bytearray) or not isinstance(images, Iterable):
+        raise InputError(f"Got one {type(images).__name__}; expected several images. Put a single image in a list.")
+    return images
+
+
+def _checked_boxes(boxes: ArrayLike, picture: Picture) -> Floats:
+    """The boxes, clipped to the picture."""
+    expected = "expected rows of (x1, y1, x2, y2) in pixels"
+    try:
+        given = np.array(boxes, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"boxes cannot be read as numbers; {expected}.") from error
+    if given.size and (given.ndim != 2 or given.shape[1] != 4 or len(given) > MAX_BOXES):
+        raise InputError(f"boxes has shape {given.shape}; {expected}, at most {MAX_BOXES}.")
+    height, width = picture.pixels.shape[:2]
+    clipped: Floats = given.reshape(-1, 4).clip(0, np.array([width, height] * 2, np.float32))
+    usable = (clipped[:, 2:] - clipped[:, :2] >= 1).all(1)
+    if not usable.all():
+        box = given[usable.argmin()].tolist()
+        raise InputError(f"The box {box} covers no pixel of the {width}x{height} image; {expected}.")
+    return clipped

@@ -1,0 +1,88 @@
+"""Finds faces and their landmarks: a cheap scan proposes, and a refiner checks each candidate at full size."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeage import _native
+from edgeage.arrays import Floats
+from edgeage.backends.runner import Runner
+from edgeage.face.geometry import window_matrices, windows
+from edgeage.face.scan import first_factor, scan
+from edgeage.media.picture import Picture
+from edgeage.models.manifest import Graph, Model
+
+_MAX_OVERLAP = 0.55
+_MIN_FACE_SLACK = 0.8  # a box's width is only an estimate
+_WINDOWS_AT_ONCE = 512
+
+
+class Detections(NamedTuple):
+    boxes: Floats  # (N, 4), inside the picture
+    logits: Floats  # (N,): the log-odds of a face
+    landmarks: Floats  # (N, 5, 2)
+
+    def take(self, rows: np.typing.NDArray[np.intp]) -> "Detections":
+        return Detections(self.boxes.take(rows, 0), self.logits.take(rows), self.landmarks.take(rows, 0))
+
+
+_NOTHING = Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros((0, 5, 2), np.float32))
+
+
+class FaceDetector:
+    def __init__(self, model: Model, open_graph: Callable[[Graph], Runner]) -> None:
+        with model.reading():
+            calibration = model.manifest["calibration"]
+            self.proposal_score = float(calibration["proposal_score"])
+            self.candidate_logit = float(calibration["candidate_logit"])
+            self.face_logit = float(calibration["face_logit"])
+            proposer, refiner = model.graphs["proposer"], model.graphs["refiner"]
+        self._window = refiner.usual[-1]
+        self._proposer, self._refiner = open_graph(proposer), open_graph(refiner)
+
+    def detect(self, picture: Picture, min_face: float | None = None) -> Detections:
+        """Every face, largest first."""
+        factor = first_factor(picture, min_face)
+        candidates = scan(self._proposer, picture, factor, self.proposal_score)
+        logits, points = self._refine(picture, candidates)
+        likely = (logits > self.candidate_logit).nonzero()[0]
+        if not len(likely):
+            return _NOTHING
+        scored = np.empty((len(likely), 5), np.float32)
+        scored[:, :4], scored[:, 4] = _clipped_boxes(points.take(likely, 0), picture), logits.take(likely)
+        scored = scored.take(_native.suppress(scored, _MAX_OVERLAP), 0)
+        # The landmarks come from a second look at the final box, so passing that box back in repeats them.
+        found = self.describe(picture, scored[:, :4])
+        sizes = found.boxes[:, 2:] - found.boxes[:, :2]
+        order = (-sizes[:, 0] * sizes[:, 1]).argsort(kind="stable")
+        wanted = (found.logits + scored[:, 4] > 2 * self.face_logit) & (sizes[:, 0] > _MIN_FACE_SLACK * (min_face or 1))
+        return found.take(order[wanted.take(order)])
+
+    def describe(self, picture: Picture, boxes: Floats) -> Detections:
+        """The landmarks of the face in each box."""
+        logits, points = self._refine(picture, boxes)
+        return Detections(boxes, logits, points[:, 2:].copy())
+
+    def describe_crop(self, picture: Picture) -> Detections:
+        """The one face that a picture was cropped to."""
+        height, width = picture.pixels.shape[:2]
+        _, points = self._refine(picture, np.array([[0, 0, width, height]], np.float32))
+        return self.describe(picture, _clipped_boxes(points, picture))
+
+    def _refine(self, picture: Picture, boxes: Floats) -> tuple[Floats, Floats]:
+        """Per box: a face logit, and the box's corners and the landmarks as (7, 2) points."""
+        logits, points = np.empty(len(boxes), np.float32), np.empty((len(boxes), 7, 2), np.float32)
+        for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
+            rows = slice(start, start + _WINDOWS_AT_ONCE)
+            centres, sides = windows(boxes[rows])
+            scores, offsets = self._refiner(picture.crops(window_matrices(centres, sides, self._window), self._window))
+            logits[rows], points[rows] = scores[:, 0], (offsets * sides).reshape(-1, 7, 2) + centres[:, None]
+        return logits, points
+
+
+def _clipped_boxes(points: Floats, picture: Picture) -> Floats:
+    height, width = picture.pixels.shape[:2]
+    corners = np.minimum(np.maximum(points[:, :2], 0), np.array([width, height], np.float32))
+    corners.sort(1)
+    return corners.reshape(-1, 4)

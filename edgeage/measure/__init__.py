@@ -1,0 +1,1 @@
+"""What `edgeage bench` measures."""

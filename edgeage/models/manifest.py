@@ -1,0 +1,107 @@
+"""Reads and checks a model folder. docs/model-folders.md describes the format."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgeage.errors import ModelError
+
+FORMAT = 1
+BUNDLED = Path(__file__).parent
+DEFAULT_FACE_MODEL, DETECTOR = "multifeature-lite", "face-detector"
+MANIFEST = "manifest.json"
+PRECISIONS = ("fp32", "fp16", "int8")
+
+Shape = tuple[int, ...]
+
+
+def checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Graph:
+    """One net with one uint8 input, whose first axis is the batch, and float32 outputs."""
+
+    name: str
+    files: dict[str, Path]  # by precision
+    smallest: Shape
+    usual: Shape
+    largest: Shape
+    digest: str  # of every file in the folder
+
+    def file(self, precision: str) -> Path:
+        if precision not in self.files:
+            raise ModelError(
+                f"{self.name} has no {precision} graph; expected a precision among: {', '.join(self.files)}."
+            )
+        return self.files[precision]
+
+
+class Model:
+    def __init__(self, name_or_folder: str | os.PathLike[str], task: str | None = None) -> None:
+        self.folder = _find(name_or_folder)
+        with self.reading():
+            self.manifest: dict[str, Any] = json.loads((self.folder / MANIFEST).read_bytes())
+            if self.manifest["format"] != FORMAT:
+                raise ModelError(
+                    f"{self.folder} has format {self.manifest['format']}; this edgeage reads format {FORMAT}. "
+                    "Upgrade edgeage."
+                )
+            if task not in (None, self.manifest["task"]):
+                raise ModelError(f"{self.folder} is a {self.manifest['task']} model; expected a {task} model.")
+            self.name: str = self.manifest["name"]
+            self._checksums: dict[str, str] = dict(self.manifest["checksums"])
+            digest = hashlib.sha256(json.dumps(self._checksums, sort_keys=True).encode()).hexdigest()
+            self.graphs = {
+                name: Graph(
+                    f"{self.name}/{name}",
+                    {precision: self.folder / file for precision, file in entry["files"].items()},
+                    tuple(entry["smallest"]),
+                    tuple(entry["usual"]),
+                    tuple(entry["largest"]),
+                    digest,
+                )
+                for name, entry in self.manifest["graphs"].items()
+            }
+
+    def verify(self) -> None:
+        for file, expected in self._checksums.items():
+            with self.reading():
+                if checksum(self.folder / file) != expected:
+                    raise self._damaged(self.folder / file, "is cut or altered: its checksum is not the manifest's")
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turns a missing file, or a missing or malformed manifest entry, into a `ModelError`."""
+        try:
+            yield
+        except OSError as error:
+            raise self._damaged(error.filename, f"cannot be read ({error.strerror})") from error
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            fault = f"lacks {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
+            raise self._damaged(self.folder / MANIFEST, fault) from error
+
+    def _damaged(self, path: Path, fault: str) -> ModelError:
+        remedy = "Reinstall edgeage" if self.folder.parent == BUNDLED else "Copy or export the model folder again"
+        return ModelError(f"{path} {fault}. {remedy}.")
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.parent.name for path in BUNDLED.glob(f"*/{MANIFEST}"))
+
+
+def _find(name_or_folder: str | os.PathLike[str]) -> Path:
+    if not isinstance(name_or_folder, str | os.PathLike):
+        raise ModelError(f"The model is {name_or_folder!r}; expected a bundled name or a model folder.")
+    if isinstance(name_or_folder, str) and name_or_folder in (path.name for path in BUNDLED.iterdir()):
+        return BUNDLED / name_or_folder
+    folder = Path(name_or_folder).expanduser().resolve()
+    if not folder.is_dir():
+        raise ModelError(f"{folder} is not a folder; expected a model folder or one of: {', '.join(bundled_names())}.")
+    return folder

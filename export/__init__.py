@@ -1,0 +1,1 @@
+"""The training side: data, networks, training, calibration and export."""

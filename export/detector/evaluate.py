@@ -1,0 +1,34 @@
+"""Scores a detector against labelled boxes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from edgeage.arrays import Floats, Pixels
+from export.detector.scenes import Scene, areas, ious, overlaps
+
+MIN_IOU = 0.4
+
+
+def score_boxes(find: Callable[[Pixels], Floats], scenes: list[Scene], min_width: float = 40) -> dict[str, float]:
+    """Recall of faces at least `min_width` wide, and precision. A box on a narrower face or in an unlabelled
+    region counts neither way; any other box, however small, is a mistake."""
+    hits = mistakes = wanted = 0
+    for scene in scenes:
+        boxes = find(scene.image)
+        counted = scene.boxes[:, 2] - scene.boxes[:, 0] >= min_width
+        wanted += int(counted.sum())
+        excused = overlaps(boxes, scene.unlabelled).max(1, initial=0) > 0.3 * areas(boxes)
+        free = np.ones(len(scene.boxes), bool)
+        for fits, excuse in zip(ious(boxes, scene.boxes), excused, strict=True):
+            if (fits * free).max(initial=0) >= MIN_IOU:
+                match = (fits * free).argmax()
+                free[match] = False
+                hits += int(counted[match])
+            else:
+                mistakes += not excuse
+    return {
+        "recall": hits / max(wanted, 1),
+        "precision": hits / max(hits + mistakes, 1),
+        "mistakes per photo": mistakes / len(scenes),
+    }

@@ -1,0 +1,88 @@
+"""What goes into the detector's model folder."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from edgeage.arrays import Floats
+from edgeage.backends.choice import choose_backend
+from edgeage.face.detector import FaceDetector
+from edgeage.face.scan import TILE
+from edgeage.media.picture import Picture
+from edgeage.models.manifest import Model
+from export.detector.evaluate import score_boxes
+from export.detector.networks import WINDOW, Proposer, Refiner
+from export.detector.proposer_task import training_view
+from export.detector.refiner_task import Windows
+from export.detector.scenes import SceneSet
+from export.face.evaluate import planar
+from export.face.release import TERMS
+from export.folder import Net, Release
+from export.mobilenet import PRETRAINED
+from export.trainer import load_best
+
+# Chosen on val, where lower values add mistakes and time but hardly any face.
+THRESHOLDS = {"proposal_score": 0.25, "candidate_logit": -1.0, "face_logit": 2.0}
+
+
+def _scores_moved(reference: list[Floats], outputs: list[Floats]) -> float:
+    before, after = expit(reference[0][:, 0]), expit(outputs[0][:, 0])
+    return float(np.abs(after - before)[np.maximum(before, after) >= min(0.15, before.max())].mean())
+
+
+def _points_moved(reference: list[Floats], outputs: list[Floats]) -> float:
+    """In window sides, over the windows that hold a face."""
+    return float(np.average(np.abs(outputs[1] - reference[1]).mean(1), weights=expit(reference[0][:, 0])))
+
+
+def detector_release(data: Path, proposer_run: Path, refiner_run: Path) -> Release:
+    proposer, refiner = load_best(Proposer(), proposer_run), load_best(Refiner(), refiner_run)
+    train, val = SceneSet(data, "train"), SceneSet(data, "val")
+    rng = np.random.default_rng(0)
+    views = planar([training_view(train, rng)[0] for _ in range(512)])
+    windows = Windows(train, proposer, mine_every=20)
+    crops = planar([crop for _ in range(8) for crop in windows.draw(rng)[0]])
+
+    def evaluate(folder: Path, precision: str) -> dict[str, float]:
+        detector = FaceDetector(Model(folder), choose_backend("cpu", precision).open)
+        errors = [
+            np.linalg.norm(
+                detector.describe_crop(Picture(scene.image, False)).landmarks - scene.landmarks, axis=2
+            ).mean()
+            / (scene.boxes[0, 2] - scene.boxes[0, 0])
+            for scene in val.portraits
+        ]
+        boxes = score_boxes(lambda image: detector.detect(Picture(image, False)).boxes, val.photos, min_width=30)
+        return {**boxes, "landmark error": float(np.mean(errors))}
+
+    return Release(
+        nets={
+            "proposer": Net(
+                proposer, ["maps"], [(1, 3, 1, 1), (1, 3, 180, 320), (1, 3, TILE, TILE)], views, _scores_moved, 0.02
+            ),
+            "refiner": Net(
+                refiner,
+                ["score", "points"],
+                [(batch, 3, WINDOW, WINDOW) for batch in (1, 4, 64)],
+                rng.permutation(crops),
+                _points_moved,
+                0.003,
+            ),
+        },
+        manifest={
+            "task": "face-detector",
+            "calibration": THRESHOLDS,
+            "training": {
+                "data": ["wider-faces", "coco-people", "ccp-people", "aaf", "appa-real", "fairface", "utkface"],
+                "pretrained": PRETRAINED,
+                "terms": TERMS,
+                "synthetic": False,
+            },
+        },
+        evaluate=evaluate,
+        tolerances={
+            "fp16": {"recall": 0.01, "mistakes per photo": 0.02, "landmark error": 0.0005},
+            "int8": {"recall": 0.02, "mistakes per photo": 0.04, "landmark error": 0.002},
+        },
+    )

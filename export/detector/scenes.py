@@ -1,0 +1,121 @@
+"""Photos with face boxes, from COCO-format zips and from aligned faces."""
+
+import json
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeage.arrays import Floats, Pixels
+from export.face.data import decode, read_faces
+
+VAL_EVERY = 10
+
+
+@dataclass(frozen=True)
+class Scene:
+    image: Pixels  # RGB
+    boxes: Floats  # (N, 4) as x1, y1, x2, y2
+    landmarks: Floats  # (N, 5, 2), NaN where unknown
+    unlabelled: Floats  # (M, 4): regions that may hold other faces
+
+
+def toppled(scene: Scene) -> list[Scene]:
+    """Upside down and on its side: new backgrounds, whose faces count neither way."""
+    regions = np.concatenate([scene.boxes, scene.unlabelled])
+    height = len(scene.image)
+    none = scene.boxes[:0], scene.landmarks[:0]
+    flipped = (regions[:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, height, 0, height)).astype(np.float32)
+    return [
+        Scene(scene.image[::-1], *none, flipped),
+        Scene(scene.image.swapaxes(0, 1).copy(), *none, regions[:, [1, 0, 3, 2]]),
+    ]
+
+
+def overlaps(first: Floats, second: Floats) -> Floats:
+    """The area shared by each pair of boxes."""
+    low = np.maximum(first[:, None, :2], second[None, :, :2])
+    high = np.minimum(first[:, None, 2:4], second[None, :, 2:4])
+    return np.asarray((high - low).clip(min=0).prod(2))
+
+
+def areas(boxes: Floats) -> Floats:
+    return np.asarray((boxes[:, 2:4] - boxes[:, :2]).prod(1))
+
+
+def ious(first: Floats, second: Floats) -> Floats:
+    shared = overlaps(first, second)
+    return np.asarray(shared / (areas(first)[:, None] + areas(second) - shared + 1e-6))
+
+
+def _photos(path: Path, split: str) -> Iterator[tuple[Pixels, list[dict[str, Any]]]]:
+    """Every tenth photo is "val" and the rest are "train"; any other split takes them all."""
+    with zipfile.ZipFile(path) as archive:
+        index = json.loads(archive.read("annotations.json"))
+        notes = defaultdict(list)
+        for note in index["annotations"]:
+            notes[note["image_id"]].append(note)
+        for photo in index["images"]:
+            if split != ("val" if photo["id"] % VAL_EVERY else "train"):
+                yield decode(archive.read(photo["file_name"])), notes[photo["id"]]
+
+
+def _corners(notes: list[dict[str, Any]]) -> Floats:
+    boxes = np.array([note["bbox"] for note in notes], np.float32).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    return boxes
+
+
+def face_scenes(path: Path, split: str) -> list[Scene]:
+    scenes = []
+    for image, notes in _photos(path, split):
+        faces = [note for note in notes if not note["iscrowd"]]
+        points = np.array([face.get("keypoints", [np.nan] * 15) for face in faces], np.float32)
+        crowds = _corners([note for note in notes if note["iscrowd"]])
+        scenes.append(Scene(image, _corners(faces), points.reshape(-1, 5, 3)[..., :2].copy(), crowds))
+    return scenes
+
+
+def faceless_scenes(folder: Path, split: str) -> list[Scene]:
+    """Rooms, animals, objects and clothes. Faces are unlabelled there, so heads are left out."""
+    none = np.zeros((0, 4), np.float32), np.zeros((0, 5, 2), np.float32)
+    scenes = [Scene(image, *none, _corners(people)) for image, people in _photos(folder / "coco-people.zip", split)]
+    for image, _ in list(_photos(folder / "ccp-people.zip", split))[::3]:
+        scenes.append(Scene(image[len(image) // 3 :], *none, none[0]))
+    return scenes
+
+
+def _box_features(landmarks: Floats) -> tuple[Floats, Floats, Floats]:
+    centres = landmarks.mean(1, keepdims=True)
+    sizes = np.linalg.norm(landmarks - centres, axis=(1, 2))[:, None, None]
+    shapes = ((landmarks - centres) / sizes).reshape(-1, 10)
+    return np.column_stack([shapes, np.ones(len(shapes), np.float32)]), centres, sizes
+
+
+def portrait_scenes(folder: Path, split: str, labelled: list[Scene]) -> list[Scene]:
+    """The aligned faces, with the boxes that a linear fit on `labelled` gives their landmarks."""
+    landmarks = np.concatenate([scene.landmarks for scene in labelled])
+    known = ~np.isnan(landmarks[:, 0, 0])
+    corners = np.concatenate([scene.boxes for scene in labelled])[known].reshape(-1, 2, 2)
+    features, centres, sizes = _box_features(landmarks[known])
+    fit = np.linalg.lstsq(features, ((corners - centres) / sizes).reshape(-1, 4), rcond=1e-3)[0]
+
+    faces = read_faces(folder, split)
+    features, centres, sizes = _box_features(np.stack([face.landmarks for face in faces]))
+    boxes = ((features @ fit).reshape(-1, 2, 2) * sizes + centres).reshape(-1, 1, 4).astype(np.float32)
+    return [Scene(face.image, box, face.landmarks[None], box[:0]) for face, box in zip(faces, boxes, strict=True)]
+
+
+class SceneSet:
+    """One split of everything that the detector learns from."""
+
+    def __init__(self, data: Path, split: str) -> None:
+        self.crowds = face_scenes(data / "scenes/wider-faces.zip", split)
+        self.faceless = faceless_scenes(data / "scenes", split)
+        self.portraits = portrait_scenes(data / "faces", split, self.crowds)
+        self.photos = self.crowds + self.faceless
+        self.faces = [(scene, index) for scene in self.crowds for index in range(len(scene.boxes))]

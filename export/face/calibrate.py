@@ -1,0 +1,38 @@
+"""Fits the temperatures that make intervals hold."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq, minimize
+
+from edgeage.face.ager import CONDITIONS, Calibration
+from export.face.data import LabelledFace
+from export.face.evaluate import DEGRADATIONS, aligned, covered, true_ages
+from export.face.network import SIZE, MultifeatureLite
+from export.trainer import predict
+
+
+def calibrate(net: MultifeatureLite, faces: list[LabelledFace]) -> Calibration:
+    """Likelihood on clean and degraded views sets how much each condition widens a distribution. The overall
+    temperature then makes the 90% interval cover 90% of the clean faces."""
+    views = [predict(net, aligned(faces, SIZE, name)) for name in (None, *DEGRADATIONS)]
+    outputs = [np.concatenate(head) for head in zip(*views, strict=True)]
+    truth = true_ages(faces)
+    all_truth = np.tile(truth, len(views))
+    regression, ranking = net.alphas.detach().clamp(min=0).tolist()
+
+    def candidate(values: NDArray[np.float64]) -> Calibration:
+        return Calibration((regression, ranking), float(values[0]), values[1:].astype(np.float32))
+
+    def surprise(values: NDArray[np.float64]) -> float:
+        probs = candidate(values).distributions(outputs)[0]
+        return float(-np.log(probs[np.arange(len(probs)), all_truth] + 1e-5).mean())
+
+    fitted = candidate(minimize(surprise, np.zeros(1 + len(CONDITIONS)), method="Powell").x)
+
+    def excess(log_temperature: float) -> float:
+        probs = replace(fitted, log_temperature=log_temperature).distributions(views[0])[0]
+        return float(covered(probs, truth).mean()) - 0.9
+
+    return replace(fitted, log_temperature=brentq(excess, -3, 3, xtol=1e-3))

@@ -1,0 +1,120 @@
+"""Writes a model folder, or refuses to when a graph is out of tolerance."""
+
+import json
+import logging
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from edgeage.arrays import Pixels
+from edgeage.errors import EdgeAgeError
+from edgeage.models.manifest import FORMAT, MANIFEST, PRECISIONS, Shape, checksum
+from export.graphs.fp16 import to_fp16
+from export.graphs.int8 import Drift, quantize
+from export.graphs.store import store
+from export.graphs.trace import run, trace
+from export.trainer import predict
+
+log = logging.getLogger(__name__)
+MAX_PARITY_ERROR = 0.02  # of each output's spread over the samples; FP16 storage costs far less
+
+
+class ExportError(EdgeAgeError):
+    """A model folder was not written."""
+
+
+@dataclass(frozen=True)
+class Net:
+    """A net with one uint8 input and a tuple of outputs."""
+
+    module: nn.Module
+    outputs: list[str]
+    shapes: list[Shape]  # of its input: the smallest, the usual and the largest
+    samples: Pixels  # real inputs from the training split, for calibration and parity
+    drift: Drift  # how far a graph's outputs are from the FP32 graph's, in terms that matter to the task
+    max_int8_drift: float
+
+
+@dataclass(frozen=True)
+class Release:
+    nets: dict[str, Net]
+    manifest: dict[str, Any]  # the task's own entries
+    evaluate: Callable[[Path, str], dict[str, float]]  # a folder's figures on val, in one precision
+    tolerances: dict[str, dict[str, float]]  # by precision and figure: how far it may be from FP32's
+
+
+def write_folder(release: Release, destination: Path) -> dict[str, Any]:
+    """Returns the manifest. Only a model folder or an empty one is replaced, and only once all checks pass."""
+    destination = destination.resolve()
+    old_files = _replaceable_files(destination)
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+        folder = Path(scratch)
+        graphs = {name: _write_net(name, net, folder) for name, net in release.nets.items()}
+        checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
+        manifest = {
+            "format": FORMAT,
+            "name": destination.name,
+            **release.manifest,
+            "graphs": graphs,
+            "checksums": checksums,
+        }
+        (folder / MANIFEST).write_text(json.dumps(manifest))
+
+        figures = {precision: release.evaluate(folder, precision) for precision in PRECISIONS}
+        for precision, tolerances in release.tolerances.items():
+            for figure, tolerance in tolerances.items():
+                got, wanted = figures[precision][figure], figures["fp32"][figure]
+                if not abs(got - wanted) <= tolerance:
+                    raise ExportError(
+                        f"{precision} has {figure} {got:.4f} against {wanted:.4f} in fp32; expected them within "
+                        f"{tolerance}. Nothing was written."
+                    )
+        rounded = {name: {key: round(value, 4) for key, value in row.items()} for name, row in figures.items()}
+        manifest["accuracy"] = {"split": "val", **rounded}
+        (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False) + "\n")
+
+        for path in old_files:
+            path.unlink(missing_ok=True)
+        destination.mkdir(exist_ok=True)
+        for path in folder.iterdir():
+            shutil.move(path, destination / path.name)
+    return manifest
+
+
+def _replaceable_files(destination: Path) -> list[Path]:
+    if not destination.exists() or (destination.is_dir() and not any(destination.iterdir())):
+        return []
+    try:
+        listed = json.loads((destination / MANIFEST).read_bytes())["checksums"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ExportError(f"{destination} holds other files; expected a new, empty or model folder.") from error
+    return [path for path in destination.iterdir() if path.name in listed]
+
+
+def _write_net(name: str, net: Net, folder: Path) -> dict[str, Any]:
+    fp32 = trace(net.module, net.outputs, *net.shapes)
+    probes = net.samples[:64]
+    expected = predict(net.module, probes)
+    graphs = {"fp32": fp32, "fp16": to_fp16(fp32)}
+    for precision, graph in graphs.items():
+        for output, wanted, got in zip(net.outputs, expected, run(graph, probes), strict=True):
+            error = np.sqrt(np.square(got - wanted).mean() / wanted.var(0).mean())
+            if not error <= MAX_PARITY_ERROR:
+                raise ExportError(
+                    f"The {precision} graph of {name} differs from torch by {error:.1%} in {output}; expected at "
+                    f"most {MAX_PARITY_ERROR:.0%}. Nothing was written."
+                )
+    graphs["int8"], quantized, convolutions = quantize(fp32, net.samples, net.drift, net.max_int8_drift)
+    log.info("%s: %d of %d convolutions are INT8", name, quantized, convolutions)
+    return {
+        "files": store(name, graphs, folder),
+        **dict(zip(("smallest", "usual", "largest"), net.shapes, strict=True)),
+        "int8_convolutions": [quantized, convolutions],
+    }

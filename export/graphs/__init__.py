@@ -1,0 +1,1 @@
+"""Torch nets to ONNX graphs in three precisions that share one weights file."""

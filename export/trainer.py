@@ -1,0 +1,127 @@
+"""One seeded, resumable training loop for every net."""
+
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from tqdm import tqdm
+
+from edgeage.arrays import Floats, Pixels
+from edgeage.errors import InputError
+
+WARMUP_STEPS = 200
+DECAY_SHARE = 0.5
+BEST, LAST = "best.pt", "last.pt"
+Net = TypeVar("Net", bound=nn.Module)
+
+
+class Task(Protocol):
+    @property
+    def net(self) -> nn.Module: ...
+
+    def initialize(self, rng: np.random.Generator) -> None:
+        """Loads the weights that a new run starts from."""
+
+    def loss(self, rng: np.random.Generator) -> Tensor:
+        """The loss of one fresh batch."""
+
+    def validate(self, net: nn.Module) -> dict[str, float]:
+        """Figures on held-out data. The lowest "error" picks the best checkpoint."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    learning_rate: float
+    weight_decay: float
+    validate_every: int = 1000
+    seed: int = 0
+    bfloat16: bool = False
+    device: str = "cpu"
+
+    def rate(self, step: int) -> float:
+        """Flat, then falling to zero, so that a run can be lengthened before its decay starts."""
+        return self.learning_rate * min((step + 1) / WARMUP_STEPS, 1, (1 - step / self.steps) / DECAY_SHARE)
+
+
+def as_batch(images: list[Pixels], net: nn.Module) -> Tensor:
+    """Packed RGB images as a channels-last (N, 3, H, W) tensor on the net's device."""
+    return torch.from_numpy(np.stack(images)).to(next(net.parameters()).device).permute(0, 3, 1, 2)
+
+
+def predict(net: nn.Module, samples: Pixels) -> list[Floats]:
+    """The outputs for planar inputs, without gradients."""
+    with torch.no_grad():
+        parts = [net(batch.to(next(net.parameters()).device)) for batch in torch.from_numpy(samples).split(64)]
+    return [torch.cat(output).cpu().numpy() for output in zip(*parts, strict=True)]
+
+
+def train(task: Task, schedule: Schedule, run: Path) -> None:
+    """Continues `run`/last.pt if it is there. `run`/best.pt gets the best moving average of the weights."""
+    run.mkdir(parents=True, exist_ok=True)
+    if not (run / LAST).exists():
+        task.initialize(np.random.default_rng(schedule.seed))
+    net = task.net.to(schedule.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True).eval()
+    optimizer = torch.optim.AdamW(
+        [
+            {"params": [p for p in net.parameters() if p.ndim > 1], "weight_decay": schedule.weight_decay},
+            {"params": [p for p in net.parameters() if p.ndim <= 1], "weight_decay": 0},
+        ],
+        fused=True,
+    )
+    parts = {"net": net, "average": average, "optimizer": optimizer}
+    done, best = 0, float("inf")
+    if (run / LAST).exists():
+        state = torch.load(run / LAST, map_location=schedule.device)
+        for name, part in parts.items():
+            part.load_state_dict(state[name])
+        done, best = state["done"], state["best"]
+
+    net.train()
+    losses = []
+    for step in tqdm(range(done, schedule.steps), initial=done, total=schedule.steps, disable=None):
+        rng = np.random.default_rng([schedule.seed, step])
+        torch.default_generator.manual_seed(int(rng.integers(1 << 62)))
+        for group in optimizer.param_groups:
+            group["lr"] = schedule.rate(step)
+        with torch.autocast(schedule.device, torch.bfloat16, enabled=schedule.bfloat16):
+            loss = task.loss(rng)
+        optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(net.parameters(), 5, foreach=True)
+        optimizer.step()
+        losses.append(loss.item())
+        done = step + 1
+        if done % 8 == 0 or done == schedule.steps:
+            average.update_parameters(net)
+        if done % schedule.validate_every == 0 or done == schedule.steps:
+            with torch.no_grad():
+                figures = {"loss": float(np.mean(losses)), **task.validate(average.module)}
+            losses.clear()
+            if figures["error"] < best:
+                best = figures["error"]
+                _save(average.module.state_dict(), run / BEST)
+            state = {name: part.state_dict() for name, part in parts.items()}
+            _save({**state, "done": done, "best": best}, run / LAST)
+            rounded = {name: round(value, 4) for name, value in figures.items()}
+            tqdm.write(json.dumps({"time": time.strftime("%X"), "step": done, **rounded}))
+
+
+def load_best(net: Net, run: Path) -> Net:
+    if not (run / BEST).exists():
+        raise InputError(f"{run / BEST} does not exist. Run `python -m export train {run.name}` first.")
+    net.load_state_dict(torch.load(run / BEST, map_location="cpu"))
+    return net.eval()
+
+
+def _save(state: object, path: Path) -> None:
+    partial = path.with_suffix(".partial")
+    torch.save(state, partial)
+    partial.replace(path)

@@ -1,0 +1,270 @@
+"""The real CUDA layers and real engines: `pytest -m gpu`. test_simulation.py runs the same tests without a GPU."""
+
+import ctypes
+import gc
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from edgeage import EdgeAgeError, Estimator
+from edgeage.backends.choice import DEVICES
+from edgeage.backends.gpu import probe
+from edgeage.backends.onnx_runtime import OnnxRunner
+from edgeage.backends.trt import engines
+from edgeage.backends.trt.cache import Entry
+from edgeage.backends.trt.runner import RECORD_AFTER, TensorRtRunner
+from edgeage.cli import main
+from edgeage.cli.common import sample_portrait
+from edgeage.models.manifest import DETECTOR, Model
+
+pytestmark = pytest.mark.gpu
+GRAPH = Model(DETECTOR).graphs["refiner"]
+
+
+def require(check):
+    try:
+        return check()
+    except EdgeAgeError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(params=list(probe.LAYERS))
+def cuda(request, monkeypatch):
+    monkeypatch.setattr(probe, "LAYERS", {request.param: probe.LAYERS[request.param]})
+    probe.open_cuda.cache_clear()
+    yield require(probe.open_cuda)
+    probe.open_cuda.cache_clear()
+
+
+@pytest.fixture
+def tensorrt(tmp_path_factory, monkeypatch):
+    """With a cache that all tests share."""
+    require(DEVICES["tensorrt"])
+    monkeypatch.setenv("EDGEAGE_CACHE", str(tmp_path_factory.getbasetemp() / "engines"))
+
+
+@pytest.fixture
+def builds(tensorrt, tmp_path, monkeypatch):
+    """An empty cache, and the list of builds that follow."""
+    monkeypatch.setenv("EDGEAGE_CACHE", str(tmp_path))
+    calls, build = [], engines.build_engine
+    monkeypatch.setattr(engines, "build_engine", lambda *arguments: calls.append(arguments) or build(*arguments))
+    return calls
+
+
+def crops(count, seed=0):
+    return np.random.default_rng(seed).integers(256, size=(count, *GRAPH.usual[1:]), dtype=np.uint8)
+
+
+def current_context():
+    context = ctypes.c_void_p()
+    assert ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(context)) == 0
+    return context.value
+
+
+def test_bytes_make_a_round_trip(cuda):
+    with cuda:
+        stream = cuda.stream()
+        address = stream.device_memory(1000)
+        source, target = (stream.pinned_memory(1000, False)._replace(address=address) for _ in range(2))
+
+        def enqueue():
+            stream.upload(source, 900)
+            stream.download(target, 900)
+
+        replay = stream.record(enqueue)
+        assert bool(replay) == cuda.records
+        for value, work in enumerate([enqueue, replay or enqueue], 1):
+            source.host[:], target.host[:] = value, 0
+            work()
+            stream.synchronize()
+            assert target.host.tolist() == [value] * 900 + [0] * 100
+        assert stream.pinned_memory(8, True).address
+        stream.close()
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_tensorrt_gives_the_ages_of_the_cpu(cuda, tensorrt, estimator, portrait, precision):
+    (wanted,) = estimator.estimate(portrait, color="rgb")
+    on_gpu = Estimator(device="tensorrt", precision=precision)
+    for _ in range(RECORD_AFTER + 1):
+        (face,) = on_gpu.estimate(portrait, color="rgb")
+        assert face.age.years == pytest.approx(wanted.age.years, abs=3 if precision == "int8" else 0.3)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_onnx_runtime_cuda_gives_the_ages_of_the_cpu(estimator, precision):
+    require(DEVICES["cuda"])
+    (face,) = Estimator(device="cuda", precision=precision).estimate(sample_portrait())
+    assert face.age.years == pytest.approx(estimator.estimate(sample_portrait())[0].age.years, abs=0.3)
+
+
+def test_auto_takes_tensorrt_in_fp16(tensorrt):
+    chosen = Estimator()
+    assert (chosen.device, chosen.precision) == ("tensorrt", "fp16")
+    assert "TensorRT" in chosen.device_reason
+
+
+def test_other_threads_and_every_batch_size(cuda, tensorrt):
+    runner, reference = engines.open_engine(GRAPH, "fp32"), OnnxRunner(GRAPH, "fp32")
+    batches = [crops(size, seed) for seed in range(RECORD_AFTER + 2) for size in (*range(1, 16), GRAPH.largest[0] + 3)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(runner, batches))  # all kept, so that a reused output buffer would show
+    for batch, outputs in zip(batches, results, strict=True):
+        np.testing.assert_allclose(outputs[1], reference(batch)[1], atol=0.01)
+
+
+def test_a_failed_capture_leaves_plain_runs(cuda, tensorrt, monkeypatch):
+    runner = engines.open_engine(GRAPH, "fp32")
+    with cuda:
+        stream = cuda.stream()
+
+        def refuse():
+            raise engines.open_library().failure("could not run an engine")
+
+        assert stream.record(refuse) is None
+        stream.synchronize()
+        stream.close()
+    monkeypatch.setattr(type(stream), "record", lambda *_: None)
+    results = [runner(crops(2))[1] for _ in range(RECORD_AFTER + 1)]
+    np.testing.assert_allclose(results[-1], results[0], atol=0.01)
+
+
+def test_the_apps_own_context_stays_current(cuda, tensorrt):
+    driver, own = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    assert driver.cuCtxCreate_v2(ctypes.byref(own), 0, 0) == 0
+    try:
+        assert np.isfinite(engines.open_engine(GRAPH, "fp32")(crops(2))[0]).all()
+        assert current_context() == own.value
+    finally:
+        driver.cuCtxPopCurrent_v2(ctypes.byref(own))
+        driver.cuCtxDestroy_v2(own)
+
+
+def test_gpu_memory_is_allocated_once_and_returned(cuda, tensorrt):
+    def use():
+        runner = engines.open_engine(GRAPH, "fp32")
+        for _ in range(20):
+            with ThreadPoolExecutor(1) as short_lived:
+                short_lived.submit(runner, crops(2)).result()
+        assert len(runner._idle) == 1
+        del runner
+        gc.collect()
+        return probe.free_gpu_memory()
+
+    slack = 0 if "Simulated" in cuda.gpu.name else 64 << 20  # a real GPU has other users
+    assert use() - use() <= slack
+
+
+def test_exit_with_work_in_flight(tensorrt, python):
+    child = python(
+        """
+        import threading, time, edgeage
+        from edgeage.cli.common import sample_portrait
+        estimator = edgeage.Estimator(device="tensorrt")
+        estimator.warmup()
+        def work():
+            while True:
+                estimator.estimate(sample_portrait())
+        for _ in range(4):
+            threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.5)
+        """
+    )
+    assert "Traceback" not in child.stderr and "ERROR" not in child.stderr
+
+
+def test_a_warm_start_builds_nothing(builds):
+    for _ in range(2):
+        engines.open_engine(GRAPH, "fp16")
+    assert len(builds) == 1
+
+
+def test_the_next_build_gets_the_timing_cache(builds):
+    for precision in ("fp16", "fp32"):
+        engines.open_engine(GRAPH, precision)
+    assert builds[0][3] == b""
+    assert bool(builds[1][3]) != engines.open_library().rtx
+
+
+@pytest.mark.parametrize("fault", ["cut", "foreign", "unloadable", "new weights", "new TensorRT"])
+def test_a_bad_engine_is_rebuilt(builds, tmp_path, monkeypatch, fault):
+    wanted = engines.open_engine(GRAPH, "fp16")(crops(2))
+    (path,) = tmp_path.glob("*.engine")
+    graph = GRAPH
+    if fault == "cut":
+        path.write_bytes(path.read_bytes()[:-9])
+    elif fault == "foreign":
+        other = Entry("other", "another GPU")
+        other.write(path.read_bytes()[32:])
+        other.path.replace(path)
+    elif fault == "unloadable":
+        monkeypatch.setattr(Entry, "read", lambda entry: b"garbage" if entry.path == path else None)
+    elif fault == "new weights":
+        graph = type(GRAPH)(**{**vars(GRAPH), "digest": "other"})
+    else:
+        monkeypatch.setattr(engines.open_library(), "name", "TensorRT 99")
+    np.testing.assert_allclose(engines.open_engine(graph, "fp16")(crops(2))[1], wanted[1], atol=0.01)
+    assert len(builds) == 2
+
+
+def nan_when_bright(batch, output):
+    output[batch.reshape(len(batch), -1).min(1) > 250] = np.nan
+
+
+def wrong_from_eight(batch, output):
+    if len(batch) >= 8:
+        output[-1] = output[-2]
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+@pytest.mark.parametrize("corrupt", [nan_when_bright, wrong_from_eight])
+def test_a_wrong_engine_is_never_used(builds, tmp_path, monkeypatch, corrupt, precision):
+    run = TensorRtRunner._run
+
+    def faulty(runner, batch):
+        outputs = run(runner, batch)
+        for output in outputs:
+            corrupt(batch, output)
+        return outputs
+
+    monkeypatch.setattr(TensorRtRunner, "_run", faulty)
+    for graph in (GRAPH, Model("multifeature-lite").graphs["age"]):
+        with pytest.raises(EdgeAgeError, match="disagrees with ONNX Runtime"):
+            engines.open_engine(graph, precision)
+    assert not list(tmp_path.glob("*.engine"))
+
+
+def test_an_unwritable_cache_is_named_before_the_build(builds, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("EDGEAGE_CACHE", str(tmp_path / "file/cache"))
+    with pytest.raises(EdgeAgeError, match=r"file/cache cannot be written.*EDGEAGE_CACHE"):
+        engines.open_engine(GRAPH, "fp16")
+    assert not builds
+
+
+def test_two_processes_build_once(builds, python):
+    script = """
+        from edgeage.backends.trt.engines import open_engine
+        from edgeage.models.manifest import DETECTOR, Model
+        open_engine(Model(DETECTOR).graphs["refiner"], "fp16")
+        """
+    with ThreadPoolExecutor(2) as pool:
+        children = list(pool.map(lambda _: python(script, SIMULATED_BUILD_SECONDS="2"), range(2)))
+    assert sum(child.stderr.count("Building the") for child in children) == 1
+
+
+def test_doctor_builds_a_users_folder_ahead_of_time(builds, own_model):
+    result = CliRunner().invoke(main, ["doctor", "--build", str(own_model), "--json"])
+    assert "engines ready" in json.loads(result.stdout)["models"][str(own_model)]["detail"]
+    built = len(builds)
+    Estimator(own_model, device="tensorrt").warmup()
+    assert len(builds) == built > 0
+
+
+def test_bench_reports_gpu_memory(tensorrt):
+    result = CliRunner().invoke(main, ["bench", "--device", "tensorrt", "--calls", "5", "--json"])
+    assert json.loads(result.stdout)["peak_gpu_mb"] > 0
