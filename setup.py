@@ -1,24 +1,20 @@
 from glob import glob
+from pathlib import Path
 
 from pybind11.setup_helpers import Pybind11Extension
 from setuptools import setup
+
+# Python's own -fwrapv keeps index arithmetic from vectorising, and FMA contraction would make CPUs round differently.
+FLAGS = Path("csrc/flags.txt").read_text().split()
 
 setup(
     ext_modules=[
         Pybind11Extension(
             "edgeage._native",
             sorted(glob("csrc/*.cpp")),
-            depends=sorted(glob("csrc/*.h")),
+            depends=glob("csrc/*.h"),
             cxx_std=17,
-            # No contraction into FMA, so that x86-64 and aarch64 round alike.
-            extra_compile_args=[
-                "-O3",
-                "-fno-wrapv",  # Python's own -fwrapv keeps index arithmetic from vectorising
-                "-fopenmp-simd",
-                "-fno-math-errno",
-                "-fno-trapping-math",
-                "-ffp-contract=off",
-            ],
+            extra_compile_args=FLAGS,
         )
     ]
 )

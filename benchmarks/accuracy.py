@@ -5,22 +5,18 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.frames import Frames
+from benchmarks.frames import Frames, padded
 from benchmarks.peer import OpenVinoPeer
 from edgeage import Age, Estimator
 from edgeage.arrays import Floats, Pixels
-from edgeage.models.manifest import DEFAULT_FACE_MODEL, PRECISIONS
+from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, PRECISIONS
 from export.detector.evaluate import MIN_IOU, score_boxes
 from export.detector.scenes import ious
 from export.face.data import LabelledFace
 from export.face.evaluate import DEGRADATIONS, evaluate, true_ages
+from export.graphs.fp16 import rounding_like_a_gpu
 
 BANDS = ((0, 4), (5, 12), (13, 17), (18, 29), (30, 44), (45, 59), (60, 100))
-
-
-def padded(image: Pixels) -> Pixels:
-    """As BGR, with half its size in grey on each side."""
-    return np.pad(image[..., ::-1], [(len(image) // 2,) * 2] * 2 + [(0, 0)], constant_values=128)
 
 
 def _detected_ages(estimator: Estimator, images: list[Pixels]) -> list[Age | None]:
@@ -50,7 +46,8 @@ def precision_rows(faces: list[LabelledFace]) -> Iterator[list[str]]:
     yield ["Age net alone", "MAE", "Under 18", "Equation 3", "90% interval covers", "Target"]
     targets = "4.9; 2.8", "within 0.02", "within 0.1"
     for precision, target in zip(PRECISIONS, targets, strict=True):
-        figures = evaluate(faces, DEFAULT_FACE_MODEL, precision)
+        with rounding_like_a_gpu(BUNDLED / DEFAULT_FACE_MODEL) as folder:
+            figures = evaluate(faces, folder, precision)
         errors = (f"{figures[name]:.3f}" for name in ("mae", "mae under 18", "mae equation 3"))
         yield [precision, *errors, f"{figures['coverage']:.1%}", target]
 

@@ -4,6 +4,7 @@ The runner and the CUDA bindings are real. On a GPU the figure includes the copi
 """
 
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +19,10 @@ TARGET_MICROSECONDS = 50
 
 def main() -> None:
     library, cuda, graph = open_library(), open_cuda(), Model(DEFAULT_FACE_MODEL).graphs["age"]
-    names, modes = ["pixels", "regression", "ranking", "conditions"], library.api.TensorIOMode
-    accepted = ("set_device_memory", "set_tensor_address", "set_input_shape", "execute_async_v3")
+    accepted = ("set_tensor_address", "set_input_shape", "execute_async_v3")
     context = SimpleNamespace(get_tensor_shape=lambda _: (1, 101), **dict.fromkeys(accepted, lambda *_: True))
-    idle_engine = SimpleNamespace(
-        num_io_tensors=len(names),
-        device_memory_size_v2=1,
-        get_tensor_name=names.__getitem__,
-        get_tensor_mode=lambda name: modes.INPUT if name == names[0] else modes.OUTPUT,
-        create_execution_context=lambda _: context,
-    )
-    runner, batch = (TensorRtRunner(library, cuda, graph, None, idle_engine), np.zeros(graph.smallest, np.uint8))
+    idle_engine: Any = SimpleNamespace(scratch_bytes=1, context=lambda _: context, close=lambda: None)
+    runner, batch = (TensorRtRunner(library, cuda, graph, idle_engine), np.zeros(graph.smallest, np.uint8))
     times = milliseconds(lambda: runner(batch), 20_000)
     print(
         f"{cuda.gpu.name}, {cuda.binding}: p50 {1000 * times['p50']:.1f} us, p99 {1000 * times['p99']:.1f} us "

@@ -13,6 +13,11 @@ from export.detector.views import pick
 _MARGIN = 0.7  # of a face's width, kept around it
 
 
+def padded(image: Pixels) -> Pixels:
+    """As BGR, with half its size in grey on each side."""
+    return np.pad(image[..., ::-1], [(len(image) // 2,) * 2] * 2 + [(0, 0)], constant_values=128)
+
+
 class Frames:
     def __init__(self, scenes: Path) -> None:
         self.photos = face_scenes(scenes / "fddb-faces.zip", "test")

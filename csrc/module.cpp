@@ -136,6 +136,14 @@ void bind_resample(py::module_& module) {
         return out;
     }, "pixels"_a, "factor"_a);
 
+    module.def("drop_alpha", [](py::array pixels, bool in_place) {
+        const uint8_t* input = dense<uint8_t>(pixels, "pixels", {kAny, kAny, 4});
+        const Shape shape{pixels.shape(0), pixels.shape(1), 3};
+        Pixels out = in_place ? Pixels(shape, static_cast<uint8_t*>(pixels.mutable_data()), pixels) : Pixels(shape);
+        without_gil(drop_alpha, input, pixels.size() / 4, out.mutable_data());
+        return out;
+    }, "pixels"_a, "in_place"_a);
+
     module.def("to_planes", [](const py::array& pixels, bool bgr) {
         const Picture input = picture(pixels);
         Pixels out({1, 3, input.height, input.width});

@@ -119,6 +119,22 @@ EDGEAGE_KERNEL void shrink(Picture picture, int factor, uint8_t* out) {
     }
 }
 
+EDGEAGE_KERNEL void drop_alpha(const uint8_t* pixels, std::ptrdiff_t count, uint8_t* out) {
+    constexpr std::ptrdiff_t kRun = 1024;
+    uint8_t packed[3 * kRun];
+    for (std::ptrdiff_t start = 0; start < count; start += kRun) {
+        const std::ptrdiff_t length = std::min(kRun, count - start);
+        const uint8_t* source = pixels + 4 * start;
+#pragma omp simd
+        for (std::ptrdiff_t x = 0; x < length; ++x) {
+            packed[3 * x] = source[4 * x];
+            packed[3 * x + 1] = source[4 * x + 1];
+            packed[3 * x + 2] = source[4 * x + 2];
+        }
+        std::memcpy(out + 3 * start, packed, 3 * length);
+    }
+}
+
 EDGEAGE_KERNEL void to_planes(Picture picture, bool bgr, uint8_t* out) {
     const std::ptrdiff_t width = picture.width, plane = picture.height * width;
     for (int y = 0; y < picture.height; ++y, out += width) {

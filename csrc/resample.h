@@ -19,6 +19,8 @@ inline int shrunk(int length, int factor) { return (length + factor - 1) / facto
 
 // The mean of each factor x factor block, packed. Blocks past the edge repeat it.
 void shrink(Picture picture, int factor, uint8_t* out);
+// Drops every fourth byte. `out` may be `pixels`.
+void drop_alpha(const uint8_t* pixels, std::ptrdiff_t count, uint8_t* out);
 void to_planes(Picture picture, bool bgr, uint8_t* out);
 // `matrix` (2x3) takes a crop's coordinates to the picture's; pixel centres lie at +0.5.
 void warp(Picture picture, bool bgr, const float* matrix, int size, uint8_t* out);

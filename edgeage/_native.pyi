@@ -27,6 +27,9 @@ def quantiles(probs: Floats, levels: Floats) -> Floats:
 def shrink(pixels: Pixels, factor: int) -> Pixels:
     """The mean of each block of an (H, W, 3) picture."""
 
+def drop_alpha(pixels: Pixels, in_place: bool) -> Pixels:
+    """(H, W, 4) as (H, W, 3). `in_place` reuses the memory of `pixels`, which is spoiled."""
+
 def to_planes(pixels: Pixels, bgr: bool) -> Pixels:
     """An (H, W, 3) picture as a (1, 3, H, W) RGB batch."""
 

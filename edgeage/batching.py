@@ -1,12 +1,13 @@
 """Works through a stream of images in order, a few at a time."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 from edgeage.errors import InputError
+from edgeage.media.files import Source, read_file
 from edgeage.media.picture import ImageLike
 
 Result = TypeVar("Result")
@@ -16,22 +17,31 @@ BATCH = 8
 def batches(
     work: Callable[[ImageLike], Result], images: Iterable[ImageLike], threads: int
 ) -> Iterator[list[Result | InputError]]:
-    """`work`'s result or error for each image. Files are worked on by a pool, ahead of the consumer."""
+    """`work`'s result or error for each image. Files are decoded by a pool, ahead of the consumer."""
 
-    def attempt(image: ImageLike) -> Result | InputError:
+    def start(image: ImageLike) -> Future[Result] | Result | InputError:
+        # The source may overwrite its array or its file as soon as the next image is asked for.
         try:
+            if threads > 1 and isinstance(image, Source):
+                image = read_file(image)
+                if image.content:
+                    with suppress(RuntimeError):  # pools take no work once the main thread has ended
+                        return pool.submit(work, image)
             return work(image)
         except InputError as error:
             return error
 
-    def take() -> list[Result | InputError]:
-        first = [pending.popleft() for _ in range(min(BATCH, len(pending)))]
-        return [item.result() if isinstance(item, Future) else item for item in first]
+    def finish(item: Future[Result] | Result | InputError) -> Result | InputError:
+        try:
+            return item.result() if isinstance(item, Future) else item
+        except InputError as error:
+            return error
 
-    pending: deque[Future[Result | InputError] | Result | InputError] = deque()
-    pool = ThreadPoolExecutor(threads, "edgeage")
-    failure = None
-    source = iter(images)
+    def take() -> list[Result | InputError]:
+        return [finish(pending.popleft()) for _ in range(min(BATCH, len(pending)))]
+
+    pending: deque[Future[Result] | Result | InputError] = deque()
+    pool, source, failure = ThreadPoolExecutor(threads, "edgeage"), iter(images), None
     try:
         while True:
             try:
@@ -41,10 +51,8 @@ def batches(
             except Exception as error:  # raised once the images before it have had their results
                 failure = error
                 break
-            # A camera loop may overwrite its array as soon as the next one is asked for.
-            pooled = threads > 1 and isinstance(image, str | os.PathLike | bytes)
-            pending.append(pool.submit(attempt, image) if pooled else attempt(image))
-            if len(pending) >= BATCH + (2 * threads if pooled else 0):
+            pending.append(start(image))
+            if len(pending) >= BATCH + (2 * threads if isinstance(pending[-1], Future) else 0):
                 yield take()
         while pending:
             yield take()

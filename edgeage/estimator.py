@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -19,7 +19,7 @@ from edgeage.face.detector import FaceDetector
 from edgeage.face.result import Face
 from edgeage.face.scan import SMALLEST_FACE
 from edgeage.media.picture import ImageLike, Picture, load_picture
-from edgeage.models.manifest import DEFAULT_FACE_MODEL, DETECTOR, Model
+from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, DETECTOR, Model
 from edgeage.shutdown import finished_before_exit
 
 MAX_BOXES = 10_000
@@ -41,20 +41,20 @@ class Estimator:
         threads: int | None = None,
         min_face: float | None = None,
     ) -> None:
-        if threads is not None and not (isinstance(threads, int) and threads >= 1):
+        if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise InputError(f"threads is {threads!r}; expected a whole number, 1 or more.")
         self._min_face = _checked_min_face(min_face)
-        self._threads = threads or min(os.cpu_count() or 1, 4)
+        self._threads = int(threads or min(os.cpu_count() or 1, 4))
         self._models = Model(DETECTOR, "face-detector"), Model(face, "face-age")
         self._backend = choose_backend(device, precision)
         self._settings = {
-            "face": face if face == self._models[1].folder.name else self._models[1].folder,
+            "face": face if self._models[1].folder.parent == BUNDLED else self._models[1].folder,
             "device": device,
             "precision": precision,
             "threads": threads,
             "min_face": min_face,
         }
-        self._loading = threading.Lock()
+        self._loading, self._process = threading.Lock(), os.getpid()
         self._loaded: tuple[FaceDetector, FaceAger] | None = None
 
     @property
@@ -151,6 +151,9 @@ class Estimator:
 
     @finished_before_exit
     def _stages(self) -> tuple[FaceDetector, FaceAger]:
+        if self._process != os.getpid():  # a fork may have copied the lock while it was held
+            self._backend = choose_backend(self.device, self.precision)
+            self._loading, self._process = threading.Lock(), os.getpid()
         with self._loading:
             if self._loaded is None:
                 for model in self._models:

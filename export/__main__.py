@@ -19,7 +19,7 @@ from export.folder import write_folder
 from export.trainer import Schedule, Task, train
 
 SCHEDULES = {
-    "face": Schedule(steps=34_000, learning_rate=1e-3, weight_decay=0.05),
+    "face": Schedule(steps=32_000, learning_rate=8e-4, weight_decay=0.05),
     "proposer": Schedule(steps=19_000, learning_rate=6e-3, weight_decay=0.03),
     "refiner": Schedule(steps=26_000, learning_rate=2e-3, weight_decay=0.05),
 }

@@ -15,10 +15,10 @@ from torch import nn
 from edgeage.arrays import Pixels
 from edgeage.errors import EdgeAgeError
 from edgeage.models.manifest import FORMAT, MANIFEST, PRECISIONS, Shape, checksum
-from export.graphs.fp16 import to_fp16
+from export.graphs.fp16 import rounding_like_a_gpu, to_fp16
 from export.graphs.int8 import Drift, quantize
 from export.graphs.store import store
-from export.graphs.trace import run, trace
+from export.graphs.trace import INPUT, run, trace
 from export.trainer import predict
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,8 @@ def write_folder(release: Release, destination: Path) -> dict[str, Any]:
         }
         (folder / MANIFEST).write_text(json.dumps(manifest))
 
-        figures = {precision: release.evaluate(folder, precision) for precision in PRECISIONS}
+        with rounding_like_a_gpu(folder) as twin:
+            figures = {precision: release.evaluate(twin, precision) for precision in PRECISIONS}
         for precision, tolerances in release.tolerances.items():
             for figure, tolerance in tolerances.items():
                 got, wanted = figures[precision][figure], figures["fp32"][figure]
@@ -115,6 +116,8 @@ def _write_net(name: str, net: Net, folder: Path) -> dict[str, Any]:
     log.info("%s: %d of %d convolutions are INT8", name, quantized, convolutions)
     return {
         "files": store(name, graphs, folder),
+        "input": INPUT,
+        "outputs": net.outputs,
         **dict(zip(("smallest", "usual", "largest"), net.shapes, strict=True)),
         "int8_convolutions": [quantized, convolutions],
     }

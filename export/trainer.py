@@ -16,7 +16,7 @@ from edgeage.arrays import Floats, Pixels
 from edgeage.errors import InputError
 
 WARMUP_STEPS = 200
-DECAY_SHARE = 0.5
+DECAY_SHARE = 0.75
 BEST, LAST = "best.pt", "last.pt"
 Net = TypeVar("Net", bound=nn.Module)
 

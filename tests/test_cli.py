@@ -61,11 +61,11 @@ def test_the_table_and_csv_agree_with_the_api(album, estimator):
 
 def test_file_names_stay_text(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ('=1+1,"x".jpg', "a\x1b[2J\n.jpg", "latin\udce9.jpg"):
+    for name in ('=1+1,"x".jpg', "a\x1b[2J\n.jpg", "latin\udce9.jpg", "z\u202fPM.jpg"):
         shutil.copy(sample_portrait(), name)
     names = [row["file"] for row in csv.DictReader(io.StringIO(run("estimate", ".", "--csv").stdout))]
-    assert names == ['\'=1+1,"x".jpg', r"a\x1b[2J\n.jpg", r"latin\udce9.jpg"]
-    assert len(run("estimate", ".").stdout.splitlines()) == 4
+    assert names == ['\'=1+1,"x".jpg', r"a\x1b[2J\n.jpg", r"latin\udce9.jpg", "z\u202fPM.jpg"]
+    assert len(run("estimate", ".").stdout.splitlines()) == 5
 
 
 def test_draw_annotates_and_replaces_nothing(album, portrait):

@@ -42,6 +42,32 @@ def test_many_is_lazy_and_survives_a_reused_buffer(estimator, portrait):
     assert [len(faces) for faces in islice(estimator.estimate_many(camera(), color="rgb"), 20)] == [0, 1] * 10
 
 
+def test_many_survives_a_reused_file(tmp_path):
+    def snapshots():
+        for index in range(20):
+            (tmp_path / "now.jpg").write_bytes(sample_portrait().read_bytes() if index % 2 else b"P5 1 1 255 x")
+            yield tmp_path / "now.jpg"
+
+    assert [len(faces) for faces in Estimator(device="cpu", threads=2).estimate_many(snapshots())] == [0, 1] * 10
+
+
+def test_many_in_a_thread_that_outlives_the_main_one_and_in_a_fork(python):
+    script = """
+        import os, sys, threading, time, edgeage
+        estimator = edgeage.Estimator(device="cpu", threads=2)
+        def work():
+            time.sleep(0.2)
+            print(sum(map(len, estimator.estimate_many([sys.argv[1]] * 3))), flush=True)
+        with estimator._loading:
+            if not os.fork():
+                work()
+                os._exit(0)
+        os.wait()
+        threading.Thread(target=work).start()
+        """
+    assert python(script, sample_portrait()).stdout.split() == ["3", "3"]
+
+
 def test_a_bad_image_among_many_costs_no_earlier_result(estimator):
     images = [sample_portrait(), b"", sample_portrait()]
     results = estimator.estimate_many(images)

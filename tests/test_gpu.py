@@ -15,7 +15,7 @@ from edgeage.backends.gpu import probe
 from edgeage.backends.onnx_runtime import OnnxRunner
 from edgeage.backends.trt import engines
 from edgeage.backends.trt.cache import Entry
-from edgeage.backends.trt.runner import RECORD_AFTER, TensorRtRunner
+from edgeage.backends.trt.runner import RECORD_AFTER, TensorRtRunner, _Lane
 from edgeage.cli import main
 from edgeage.cli.common import sample_portrait
 from edgeage.models.manifest import DETECTOR, Model
@@ -181,6 +181,34 @@ def test_a_warm_start_builds_nothing(builds):
     for _ in range(2):
         engines.open_engine(GRAPH, "fp16")
     assert len(builds) == 1
+
+
+def test_a_warm_start_keeps_the_kernels_that_rtx_compiled(builds, tmp_path):
+    warm = engines.open_engine(GRAPH, "fp16")
+    with probe.open_cuda():
+        assert bool(warm.engine.kernels()) == engines.open_library().rtx
+
+
+def test_a_forked_worker_is_told_to_spawn(tensorrt, python):
+    script = """
+        import os, edgeage
+        estimator = edgeage.Estimator(device="tensorrt")
+        if not os.fork():
+            try:
+                estimator.warmup()
+            except edgeage.EdgeAgeError as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+        """
+    assert 'get_context("spawn")' in python(script).stdout
+
+
+def test_nan_on_a_later_input_is_an_error(tensorrt, monkeypatch):
+    runner = engines.open_engine(GRAPH, "fp16")
+    monkeypatch.setattr(_Lane, "run", lambda *_: [np.full((1, 1), np.nan, np.float32)])
+    with pytest.raises(EdgeAgeError, match=r"NaN.*fp32"):
+        runner(crops(1))
 
 
 def test_the_next_build_gets_the_timing_cache(builds):

@@ -82,6 +82,12 @@ def test_to_planes(rng):
     assert_array_equal(_native.to_planes(pixels, True)[0], pixels.transpose(2, 0, 1)[::-1])
 
 
+def test_drop_alpha(rng):
+    pixels = rng.integers(256, size=(*rng.integers(1, 90, 2), 4), dtype=np.uint8)
+    assert_array_equal(_native.drop_alpha(pixels, False), pixels[..., :3])
+    assert_array_equal(_native.drop_alpha(pixels.copy(), True), pixels[..., :3])
+
+
 def test_warp(rng):
     pixels, size = random_picture(rng), int(rng.integers(1, 20))
     for _ in range(6):
@@ -140,6 +146,7 @@ ONES, MATRIX = np.ones(2, np.float32), np.ones((1, 2, 3), np.float32)
         ("bin_sums", [ROWS, np.array([9, 3], np.int32)], "edges"),
         ("bin_sums", [ROWS, np.array([], np.int32)], "edges"),
         ("quantiles", [ROWS, ONES * 2], "levels"),
+        ("drop_alpha", [PIXELS, True], "shape"),
         ("shrink", [PIXELS, 0], "factor"),
         ("shrink", [PIXELS[:0], 2], "sides"),
         ("to_planes", [PIXELS[..., :2], True], "shape"),

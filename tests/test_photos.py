@@ -8,23 +8,22 @@ import numpy as np
 import pillow_heif
 import pytest
 import skimage.data
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from edgeage import EdgeAgeError
-from edgeage.media import decode
 from edgeage.media.picture import load_picture
+
+COUNT_FACES = """
+    import sys, edgeage
+    from edgeage.measure.footprint import peak_host_megabytes
+    print(len(edgeage.Estimator(device="cpu").estimate(sys.argv[1])), peak_host_megabytes())
+    """
 
 
 @pytest.fixture(scope="module")
 def face(estimator, portrait):
     (found,) = estimator.estimate(portrait, color="rgb")
     return found
-
-
-@pytest.fixture(params=["small", "large"])
-def either_decoder(request, monkeypatch):
-    if request.param == "large":
-        monkeypatch.setattr(decode, "_LARGE", 0)
 
 
 def encoded(image, kind, **options):
@@ -145,7 +144,7 @@ def test_a_black_picture_of_a_face_gets_no_age(estimator, portrait, face):
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP", "HEIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_orientations(estimator, portrait, face, orientation, kind, either_decoder):
+def test_exif_orientations(estimator, portrait, face, orientation, kind):
     turn = Image.Transpose
     undo = [
         None,
@@ -180,17 +179,19 @@ def test_exif_orientations(estimator, portrait, face, orientation, kind, either_
         ("GIF", "P"),
     ],
 )
-def test_formats_and_modes(estimator, portrait, face, kind, mode, either_decoder):
+def test_formats_and_modes(estimator, portrait, face, kind, mode):
     original = Image.fromarray(portrait).convert("L" if mode[0] in "LI" else "RGB")
     image = Image.fromarray(np.asarray(original) * np.uint16(257)) if mode == "I;16" else original.convert(mode)
     file = encoded(original.quantize() if mode == "P" else image, kind)
-    pixels, bgr = load_picture(file)
-    assert np.abs(pixels[..., :: -1 if bgr else 1].astype(int) - np.asarray(original.convert("RGB"))).mean() < 5
+    assert np.abs(load_picture(file).pixels.astype(int) - np.asarray(original.convert("RGB"))).mean() < 5
     assert_like(estimator.estimate(file), face, 8)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF"])
-def test_half_a_file_is_an_error(estimator, portrait, tmp_path, kind, either_decoder):
+@pytest.mark.parametrize("lenient_app", [False, True])
+def test_half_a_file_is_an_error(estimator, portrait, tmp_path, kind, lenient_app, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", lenient_app)
+    assert estimator.estimate(encoded(Image.fromarray(portrait), kind))
     file = encoded(Image.fromarray(portrait), kind)
     (tmp_path / "half.jpg").write_bytes(file[: len(file) // 2])
     with pytest.raises(EdgeAgeError, match=r"half\.jpg is damaged or truncated"):
@@ -205,6 +206,21 @@ def test_files_that_are_no_image(estimator, tmp_path, content, cause):
         (tmp_path / "a.jpg").write_bytes(content)
     with pytest.raises(EdgeAgeError, match=rf"a\.jpg {cause}"):
         estimator.estimate(tmp_path / "a.jpg")
+
+
+def test_a_phone_sized_heic(portrait, python, tmp_path):
+    large = ImageOps.scale(Image.fromarray(portrait), 3)
+    (tmp_path / "a.heic").write_bytes(encoded(large, "HEIF", enc_params={"preset": "ultrafast"}))
+    assert python(COUNT_FACES, tmp_path / "a.heic").stdout.split()[0] == "1"
+
+
+def test_pil_images_that_are_not_loaded_yet(estimator, portrait, face, tmp_path):
+    Image.fromarray(np.rot90(portrait)).convert("RGBA").save(tmp_path / "a.tif", tiffinfo={0x0112: 6})
+    assert estimator.estimate(Image.open(tmp_path / "a.tif")) == [face]
+    with Image.open(io.BytesIO(encoded(Image.fromarray(portrait), "JPEG"))) as closed:
+        pass
+    with pytest.raises(EdgeAgeError, match="was closed"):
+        estimator.estimate(closed)
 
 
 def test_grey_and_rgba_arrays(estimator, portrait, face):
@@ -231,19 +247,14 @@ def test_arrays_that_are_refused(estimator, image, message):
         estimator.estimate(image)
 
 
-@pytest.mark.parametrize(("kind", "orientation"), [("JPEG", 1), ("JPEG", 6), ("PNG", 1)])
+@pytest.mark.parametrize(("kind", "orientation"), [("JPEG", 1), ("JPEG", 6), ("PNG", 1), ("TIFF", 1)])
 def test_50_megapixels_in_400_megabytes(portrait, python, tmp_path, kind, orientation):
-    large = Image.new("RGB", (8660, 5774), "grey")
+    large = Image.effect_noise((2165, 1444), 20).resize((8660, 5774)).convert("RGB")
     large.paste(Image.fromarray(np.rot90(portrait) if orientation == 6 else portrait), (3000, 2000))
     exif = Image.Exif()
     exif[0x0112] = orientation
     large.save(tmp_path / "large", kind, exif=exif, compress_level=1)
-    script = """
-        import sys, edgeage
-        from edgeage.measure.footprint import peak_host_megabytes
-        print(len(edgeage.Estimator(device="cpu").estimate(sys.argv[1])), peak_host_megabytes())
-        """
-    faces, megabytes = python(script, tmp_path / "large").stdout.split()
+    faces, megabytes = python(COUNT_FACES, tmp_path / "large").stdout.split()
     assert faces == "1" and float(megabytes) * 2**20 < 400e6
 
 

@@ -23,8 +23,12 @@ def driver(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "machine",
-    [{"SIMULATED_TENSORRT": "11.0.0"}, {"SIMULATED_TENSORRT": "10.3.0", "SIMULATED_JETSON": "1"}],
-    ids=["desktop", "jetson"],
+    [
+        {"SIMULATED_TENSORRT": "11.0.0"},
+        {"SIMULATED_TENSORRT": "10.3.0", "SIMULATED_JETSON": "1"},
+        {"SIMULATED_TENSORRT": "1.7.1"},
+    ],
+    ids=["desktop", "jetson", "rtx"],
 )
 def test_the_gpu_tests_pass(driver, python, machine):
     child = python(
@@ -48,8 +52,7 @@ def double():
 
 
 @pytest.mark.parametrize(
-    ("bindings", "only"),
-    [("tensorrt_rtx", None), ("tensorrt_lean", ["Runtime", "ICudaEngine", "IExecutionContext", "TensorIOMode"])],
+    ("bindings", "only"), [("tensorrt_rtx", None), ("tensorrt_lean", ["Runtime", "ICudaEngine", "IExecutionContext"])]
 )
 def test_the_double_has_the_real_signatures(bindings, only):
     real_module, classes = pytest.importorskip(bindings), double()

@@ -32,14 +32,18 @@ def _tensorrt() -> str:
     from edgeage.backends.trt.library import open_library
 
     library, cuda = open_library(), open_cuda()
-    if library.rtx and not hasattr(library.api.ComputeCapability, "SM{}{}".format(*cuda.gpu.capability)):
-        raise DeviceError(f"{library.name} does not support the {cuda.gpu.name}. Run `pip install tensorrt`.")
+    with cuda:
+        library.check_gpu(cuda.gpu)
     return f"{library.name} on {cuda.gpu.name}, through {cuda.binding}"
 
 
-@cache
 def _cuda() -> str:
     driver_version()
+    return _cuda_provider()
+
+
+@cache
+def _cuda_provider() -> str:
     from edgeage.backends import onnx_runtime
 
     if not onnx_runtime.has_cuda_provider():

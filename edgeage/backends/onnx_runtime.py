@@ -46,6 +46,7 @@ def open_session(graph: Path | bytes, cuda: bool = False) -> Any:
 class OnnxRunner(Runner):
     def __init__(self, graph: Graph, precision: str, cuda: bool = False) -> None:
         super().__init__(graph, graph.largest[0] if cuda else _CPU_BATCH)
+        self._cuda = cuda
         path = graph.file(precision)
         try:
             self._session = open_session(path, cuda)
@@ -53,9 +54,7 @@ class OnnxRunner(Runner):
             raise
         except Exception as error:  # its errors share no base class
             raise ModelError(f"ONNX Runtime cannot load {path}: {error}") from error
-        self._input = self._session.get_inputs()[0].name
-        self._outputs = [output.name for output in self._session.get_outputs()]
 
     def _run(self, batch: Pixels) -> list[Floats]:
-        outputs: list[Floats] = self._session.run(self._outputs, {self._input: batch})
-        return outputs
+        outputs: list[Floats] = self._session.run(self.graph.outputs, {self.graph.input: batch})
+        return self._finite(outputs) if self._cuda else outputs

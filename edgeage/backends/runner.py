@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from edgeage.arrays import Floats, Pixels
-from edgeage.errors import InputError
+from edgeage.errors import DeviceError, InputError
 from edgeage.models.manifest import Graph
 
 
@@ -33,6 +33,12 @@ class Runner(ABC):
                 f"{self.graph.name} got {batch.dtype} {batch.shape}; expected uint8 items of {low[1:]} to {high[1:]}."
             )
         self._checked = batch.shape
+
+    def _finite(self, outputs: list[Floats]) -> list[Floats]:
+        """For GPUs, where an overflow would otherwise read as an empty picture."""
+        if not all(np.isfinite(output).all() for output in outputs):
+            raise DeviceError(f'{self.graph.name} gave NaN or infinity on the GPU. Try precision="fp32".')
+        return outputs
 
     @abstractmethod
     def _run(self, batch: Pixels) -> list[Floats]:

@@ -1,5 +1,6 @@
 """What all commands share."""
 
+import re
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,7 @@ from edgeage.backends.choice import DEVICES
 from edgeage.errors import EdgeAgeError
 from edgeage.models.manifest import DEFAULT_FACE_MODEL, PRECISIONS
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
@@ -36,7 +38,7 @@ def model_options(command: Command) -> Command:
 
 def printable(text: str) -> str:
     """Keeps a file name from moving the cursor or breaking a line."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def sample_portrait() -> Path:

@@ -21,7 +21,6 @@ _PACKAGES = (
     "onnxruntime-gpu",
     "pillow",
     "pi-heif",
-    "opencv-python-headless",
     "tensorrt",
     "tensorrt-rtx",
     "cuda-bindings",

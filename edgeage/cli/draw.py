@@ -17,11 +17,8 @@ _SIDES = 640, 4096  # labels need room; larger copies only cost time
 
 def save_annotated(source: Path, faces: list[Face], folder: Path) -> Path:
     """Writes under the source's name, numbered if that is taken: no file is ever replaced."""
-    picture = load_picture(source)
-    height, width = picture.pixels.shape[:2]
-    image = Image.frombuffer(
-        "RGB", (width, height), np.ascontiguousarray(picture.pixels), "raw", "BGR" if picture.bgr else "RGB", 0, 1
-    )
+    image = Image.fromarray(load_picture(source).pixels)
+    width, height = image.size
     scale = min(max(width, height, _SIDES[0]), _SIDES[1]) / max(width, height)
     image = image.resize((max(round(width * scale), 1), max(round(height * scale), 1)), reducing_gap=2)
     pen = ImageDraw.Draw(image, "RGBA")

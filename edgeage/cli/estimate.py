@@ -14,7 +14,7 @@ from edgeage.cli.reports import Csv, JsonLines, Report, Table
 from edgeage.errors import InputError
 from edgeage.estimator import Estimator
 from edgeage.face.scan import SMALLEST_FACE
-from edgeage.media.picture import SUFFIXES
+from edgeage.media.files import SUFFIXES
 
 draw_option = click.option(
     "--draw", type=click.Path(file_okay=False, path_type=Path), help="Write annotated pictures to this folder."
@@ -44,9 +44,7 @@ def estimate(paths: Sequence[Path], as_json: bool, as_csv: bool, draw: Path | No
 def demo(draw: Path | None, **settings: Any) -> None:
     """Estimate the age in a sample portrait."""
     portrait = sample_portrait()
-    estimator = Estimator(**settings)
-    click.echo(estimator.device_reason, err=True)
-    if not _report(estimator, [(portrait, None)], Table(), draw):
+    if not _report(Estimator(**settings), [(portrait, None)], Table(), draw):
         sys.exit(1)
     click.echo("That is Grace Hopper, at 77. Try your own: edgeage estimate PHOTO_OR_FOLDER --draw annotated", err=True)
 
@@ -75,6 +73,8 @@ def _report(
     estimator: Estimator, files: list[tuple[Path, InputError | None]], report: Report, draw: Path | None
 ) -> bool:
     """Whether every file was read."""
+    if sys.stderr.isatty():
+        click.echo(f"{estimator.device} in {estimator.precision}: {estimator.device_reason}", err=True)
     results = estimator.estimate_many((path for path, error in files if not error), return_errors=True)
     succeeded, header = True, report.header()
     # Rows on a terminal are their own progress, and would tear a bar.

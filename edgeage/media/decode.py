@@ -1,33 +1,21 @@
 """Image files and PIL images to upright uint8 arrays."""
 
 import io
-import os
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 import numpy as np
+import PIL.ImageFile
 from PIL import ExifTags, Image
 
+from edgeage import _native
 from edgeage.arrays import Pixels
 from edgeage.errors import InputError
+from edgeage.media.files import ImageFile, read_file
 from edgeage.media.picture import check_size
 
-# Pillow's readers by signature. Image.open would apply a process-wide pixel limit that is below ours.
-_READERS = {
-    rb"\xff\xd8\xff": "Jpeg",
-    rb"\x89PNG": "Png",
-    rb"RIFF....WEBP": "WebP",
-    rb"II[*+]\0|MM\0[*+]": "Tiff",
-    rb"BM": "Bmp",
-    rb"GIF8": "Gif",
-    rb"....ftypavi[fs]": "Avif",
-    rb"P[2356]\s": "Ppm",
-}
-_HEIC = rb"....ftyp(hei|hev|mif1|msf1)"
-# From here on OpenCV decodes, in 3 bytes a pixel; going through Pillow takes 10.
-_LARGE = 20_000_000
 # By EXIF orientation: whether to transpose, then the step along rows and along columns.
 _UPRIGHT = {
     2: (False, 1, -1),
@@ -40,61 +28,67 @@ _UPRIGHT = {
 }
 
 
-def decode(image: object) -> tuple[Pixels, bool]:
-    """The pixels, and whether their order is BGR."""
-    name = os.fsdecode(image) if isinstance(image, str | os.PathLike) else "The image"
+class _Strict(io.BufferedReader):
+    """Notices a cut file even in an app that has told Pillow to accept them."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        if size and not data and PIL.ImageFile.LOAD_TRUNCATED_IMAGES:
+            raise ValueError("the file ends too early")
+        return data
+
+
+def decode(image: object) -> Pixels:
+    """The pixels of an `ImageFile` or a PIL image: grey, RGB or RGBA."""
+    if isinstance(image, ImageFile):
+        with _blaming(image.name):
+            raw: Any = io.BytesIO(image.content) if image.content else io.FileIO(image.name)
+            with _Strict(raw) as file:
+                return _from_file(file, image.kind, image.name)
+    if not isinstance(image, Image.Image):
+        raise InputError(
+            f"The image is a {type(image).__name__}; expected a path, bytes, a PIL image or a uint8 array."
+        )
+    path, unread = getattr(image, "filename", ""), getattr(image, "tile", None)
+    if unread and path and image.format == "TIFF" and not image.tell():
+        return decode(read_file(path))  # Pillow scrambles some turned TIFFs when it maps their file
+    name = path or "The image"
+    if unread and getattr(image, "fp", None) is None:
+        raise InputError(f"{name} was closed before its pixels were read. Pass it inside its `with` block.")
+    check_size(image.size, name)
+    with _blaming(name):
+        return _from_pillow(image, name)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
     try:
-        if isinstance(image, str | os.PathLike):
-            with Path(name).open("rb") as file:
-                return _read(file, name)
-        if isinstance(image, bytes | bytearray | memoryview):
-            return _read(io.BytesIO(image), name)
-        if isinstance(image, Image.Image):
-            name = getattr(image, "filename", "") or name
-            check_size(image.size, name)
-            return _from_pillow(image, name), False
-    except (InputError, MemoryError):
+        yield
+    except (InputError, MemoryError, ImportError):
         raise
     except Exception as error:  # decoders raise all kinds on damaged data
-        if isinstance(error, OSError) and error.strerror:
-            raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
         raise InputError(f"{name} is damaged or truncated: {str(error).strip().rstrip('.')}.") from error
-    raise InputError(f"The image is a {type(image).__name__}; expected a path, bytes, a PIL image or a uint8 array.")
 
 
-def _read(file: BinaryIO, name: str) -> tuple[Pixels, bool]:
-    start = file.read(16)
-    file.seek(0)
-    if not start:
-        raise InputError(f"{name} is empty (0 bytes).")
-    if re.match(_HEIC, start, re.DOTALL):
+def _from_file(file: _Strict, kind: str, name: str) -> Pixels:
+    if kind == "Heic":
         import pi_heif
 
-        heif = pi_heif.open_heif(file)
+        heif = pi_heif.open_heif(file.read())
         check_size(heif.size, name)
-        return np.asarray(heif), False  # libheif turns it upright
-    kind = next((kind for signature, kind in _READERS.items() if re.match(signature, start, re.DOTALL)), None)
-    if kind is None:
-        raise InputError(f"{name} is not an image; expected JPEG, PNG, WebP, TIFF, BMP, HEIC, AVIF, GIF or PPM.")
+        return np.array(heif)  # already upright; copied, since its memory goes with `heif`
+    # Image.open would apply a process-wide pixel limit that is below ours.
     image = getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")(file)
     check_size(image.size, name)
-    if image.width * image.height > _LARGE and image.mode in ("RGB", "RGBA", "L") and kind not in ("Avif", "Gif"):
-        return _read_large(file, image), True
-    return _from_pillow(image, name), False
-
-
-def _read_large(file: BinaryIO, header: Image.Image) -> Pixels:
-    import cv2
-
-    orientation = 1 if header.format == "TIFF" else _orientation(header)  # TIFF decoders apply their own
-    if header.format == "JPEG":  # OpenCV fills a cut JPEG with grey; a small decode finds the cut
-        header.draft("L", (1, 1))
-        header.load()
-    file.seek(0)
-    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    if pixels is None:
-        raise ValueError("its pixels cannot be decoded")
-    return _upright(np.asarray(pixels), orientation)
+    if image.mode not in ("RGB", "RGBA") or (kind == "Tiff" and _orientation(image) != 1):  # TIFF turns itself
+        return _from_pillow(image, name)
+    # Pillow decodes into memory that is already there. Its own would have to be copied out, twice.
+    pixels = np.zeros((image.height, image.width, 4), np.uint8)
+    image.im = ours = Image.frombuffer("RGBX" if image.mode == "RGB" else "RGBA", image.size, pixels).im
+    image.load()
+    if image.im is not ours:
+        return _from_pillow(image, name)
+    return _upright(_native.drop_alpha(pixels, True), _orientation(image))
 
 
 def _from_pillow(image: Image.Image, name: str) -> Pixels:
@@ -113,7 +107,7 @@ def _from_pillow(image: Image.Image, name: str) -> Pixels:
 
 def _orientation(image: Image.Image) -> int:
     try:
-        return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))  # PNG's override would decode
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except (SyntaxError, ValueError, TypeError):
         return 1  # viewers show a picture with broken EXIF as it is stored
 

@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 from edgeage import _native
 from edgeage.arrays import Floats, Pixels
 from edgeage.errors import InputError
+from edgeage.media.files import ImageFile, Source, read_file
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Encoded: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview"
-ImageLike: TypeAlias = "Encoded | Image | NDArray[Any]"
+ImageLike: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | ImageFile | Image | NDArray[Any]"
 
 MAX_PIXELS = 200_000_000
 MAX_SIDE = 65_535
-SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .heic .heif .hif .avif .ppm .pgm".split())
 
 
 class Picture(NamedTuple):
@@ -46,8 +45,7 @@ def load_picture(image: ImageLike, color: str = "bgr") -> Picture:
         return Picture(_packed(image), color == "bgr")
     from edgeage.media.decode import decode  # camera apps pass arrays, and need no Pillow
 
-    pixels, bgr = decode(image)
-    return Picture(_packed(pixels), bgr)
+    return Picture(_packed(decode(read_file(image) if isinstance(image, Source) else image)), False)
 
 
 def _packed(array: NDArray[Any]) -> Pixels:
@@ -65,6 +63,8 @@ def _packed(array: NDArray[Any]) -> Pixels:
     check_size((width, height), "The image")
     if channels == 3 and array.strides[1:] == (3, 1):
         return array
+    if channels == 4 and array.flags.c_contiguous:
+        return _native.drop_alpha(array, False)
     packed = np.empty((height, width, 3), np.uint8)
     for channel in range(3):  # several times faster than NumPy's copy of three bytes at a time
         packed[..., channel] = array[..., min(channel, channels - 1)]

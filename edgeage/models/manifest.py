@@ -30,6 +30,8 @@ class Graph:
 
     name: str
     files: dict[str, Path]  # by precision
+    input: str
+    outputs: list[str]
     smallest: Shape
     usual: Shape
     largest: Shape
@@ -62,6 +64,8 @@ class Model:
                 name: Graph(
                     f"{self.name}/{name}",
                     {precision: self.folder / file for precision, file in entry["files"].items()},
+                    entry["input"],
+                    list(entry["outputs"]),
                     tuple(entry["smallest"]),
                     tuple(entry["usual"]),
                     tuple(entry["largest"]),

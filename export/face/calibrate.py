@@ -29,7 +29,8 @@ def calibrate(net: MultifeatureLite, faces: list[LabelledFace]) -> Calibration:
         probs = candidate(values).distributions(outputs)[0]
         return float(-np.log(probs[np.arange(len(probs)), all_truth] + 1e-5).mean())
 
-    fitted = candidate(minimize(surprise, np.zeros(1 + len(CONDITIONS)), method="Powell").x)
+    bounds = [(-2, 2)] + [(0, 2)] * len(CONDITIONS)  # real occlusions are harder than ours, so none may narrow
+    fitted = candidate(minimize(surprise, np.zeros(len(bounds)), method="Powell", bounds=bounds).x)
 
     def excess(log_temperature: float) -> float:
         probs = replace(fitted, log_temperature=log_temperature).distributions(views[0])[0]

@@ -67,7 +67,7 @@ def summary(probs: Floats, faces: list[LabelledFace]) -> dict[str, float]:
     }
 
 
-def evaluate(faces: list[LabelledFace], folder: Path | str, precision: str) -> dict[str, float]:
+def evaluate(faces: list[LabelledFace], folder: Path, precision: str) -> dict[str, float]:
     """The age net alone, on a CPU."""
     model = Model(folder, "face-age")
     calibration = Calibration.from_manifest(model.manifest["calibration"])

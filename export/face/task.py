@@ -13,6 +13,7 @@ from torch.nn import functional
 from edgeage import _native
 from edgeage.age import AGES
 from edgeage.arrays import Pixels
+from edgeage.face.ager import CONDITIONS
 from edgeage.face.geometry import align_matrices
 from export import degrade
 from export.crops import cut, into_crop, perturb
@@ -24,8 +25,10 @@ from export.mobilenet import load_pretrained
 from export.trainer import as_batch, predict
 
 BATCH = 64
-# True ages count most; ranges that a crowd guessed, least.
-SOURCE_WEIGHTS = {"appa-real": 1.6, "fairface": 0.55}
+TRUE_AGE_WEIGHT = 1.5
+RANGE_WEIGHT = 0.3  # all the range labels together, against all the exact ones
+AGE_EMPHASIS = (3, 7, 16, 21, 60, 80), (1, 1.6, 1.6, 1, 1, 1.5)
+CLEAN_SHARE = 0.3
 
 
 def label_mass(faces: list[LabelledFace]) -> NDArray[np.float64]:
@@ -36,12 +39,14 @@ def label_mass(faces: list[LabelledFace]) -> NDArray[np.float64]:
 
 
 def sampling_shares(faces: list[LabelledFace]) -> NDArray[np.float64]:
-    """Evens out the spikes that labellers leave at favourite ages, and leans toward rare ages."""
-    mass = label_mass(faces)
-    counts = mass.sum(0) + 1
-    smooth = gaussian_filter1d(counts, 2, mode="nearest")
-    per_age = (smooth / counts) ** 0.7 * (smooth + smooth.max() / 10) ** -0.35
-    shares = (mass @ per_age) * [SOURCE_WEIGHTS.get(face.source, 1) for face in faces]
+    """Follows the exact labels' own mix of ages, without the spikes that labellers leave at favourite ages,
+    and leans toward children and the very old. Range labels are weighted to the same mix."""
+    mass, exact = label_mass(faces), np.array([face.exact for face in faces])
+    counts = mass[exact].sum(0) + 1
+    wanted = gaussian_filter1d(counts, 2, mode="nearest") * np.interp(np.arange(AGES), *AGE_EMPHASIS)
+    ranges = mass[~exact].sum(0) + 1
+    shares = np.where(exact, mass @ (wanted / counts) ** 0.8, mass @ (RANGE_WEIGHT * wanted / ranges))
+    shares *= [TRUE_AGE_WEIGHT if face.source == "appa-real" else 1 for face in faces]
     return np.asarray(shares / shares.sum())
 
 
@@ -53,11 +58,13 @@ def training_view(face: LabelledFace, rng: Generator) -> tuple[Pixels, list[bool
         (left, top), (right, bottom) = offset.clip(min=0).astype(int), (len(image) + offset).astype(int)
         image, landmarks = image[top:bottom, left:right], landmarks - np.array([left, top], np.float32)
     error = rng.normal(0, 1, (5, 2)) + rng.normal(0, 0.8, 2)
-    found = (landmarks + error * rng.uniform(1, 5)).astype(np.float32)
+    found = (landmarks + error * rng.uniform(0.5, 4)).astype(np.float32)
     matrix = align_matrices(found[None], SIZE)[0]
-    matrix = perturb(matrix, SIZE, rng.normal(0, 0.05), rng.uniform(0.92, 1.05), rng.random() < 0.5)
+    matrix = perturb(matrix, SIZE, rng.normal(0, 0.04), rng.uniform(0.92, 1.05), rng.random() < 0.5)
     crop = cut(image, matrix, SIZE)
-    eyes_covered, mouth_covered, obstructed = rng.random(3) < (0.05, 0.05, 0.1)
+    if rng.random() < CLEAN_SHARE:
+        return degrade.recolor(crop, rng), [False] * len(CONDITIONS)
+    eyes_covered, mouth_covered, obstructed = rng.random(3) < (0.065, 0.065, 0.1)
     if eyes_covered:
         crop = degrade.sunglasses(crop, rng, into_crop(landmarks, matrix))
     if mouth_covered:

@@ -15,11 +15,12 @@ from edgeage.models.manifest import Shape
 
 INPUT = "pixels"
 OPSET = 17
+_FLOATS = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16
 
 
 def is_weight(tensor: onnx.TensorProto) -> bool:
     """Biases and scales stay inside each graph; matrices and kernels go to the shared file."""
-    return len(tensor.dims) >= 2 and int(np.prod(tensor.dims)) >= 64
+    return tensor.data_type in _FLOATS and len(tensor.dims) >= 2 and int(np.prod(tensor.dims)) >= 64
 
 
 def trace(net: nn.Module, outputs: list[str], smallest: Shape, usual: Shape, largest: Shape) -> onnx.ModelProto:

@@ -15,11 +15,13 @@ from edgeage.backends.onnx_runtime import open_session
 __version__ = os.environ.get("SIMULATED_TENSORRT", "11.0.0")
 _WEAK = __version__.startswith("10.3")
 
-TensorIOMode = enum.Enum("TensorIOMode", "INPUT OUTPUT")
+ComputeCapability = enum.Enum("ComputeCapability", "CURRENT SM86")
 MemoryPoolType = enum.Enum("MemoryPoolType", "WORKSPACE")
 ExecutionContextAllocationStrategy = enum.Enum("ExecutionContextAllocationStrategy", "USER_MANAGED")
 NetworkDefinitionCreationFlag = enum.IntEnum("NetworkDefinitionCreationFlag", {"STRONGLY_TYPED": int(_WEAK)})
-BuilderFlag = enum.Enum("BuilderFlag", "FP16 INT8" if _WEAK else "")
+BuilderFlag = enum.Enum("BuilderFlag", "FP16 INT8" if _WEAK else "REQUIRE_USER_ALLOCATION")
+if __version__.startswith("1."):
+    __name__ = "tensorrt_rtx"
 
 
 def _driver():
@@ -56,6 +58,9 @@ class IBuilderConfig:
 
     def set_flag(self, flag):
         self._flags += (flag.name,)
+
+    def set_compute_capability(self, compute_capability, index):
+        return True
 
     def add_optimization_profile(self, profile):
         self._range = profile._range
@@ -121,18 +126,38 @@ class ICudaEngine:
         self._session, self._smallest, self._largest = open_session(Path(path)), smallest, largest
         self._names = [tensor.name for tensor in (*self._session.get_inputs(), *self._session.get_outputs())]
 
-    @property
-    def num_io_tensors(self):
-        return len(self._names)
-
-    def get_tensor_name(self, index):
-        return self._names[index]
-
-    def get_tensor_mode(self, name):
-        return TensorIOMode.INPUT if name == self._names[0] else TensorIOMode.OUTPUT
+    def create_runtime_config(self):
+        return IRuntimeConfig()
 
     def create_execution_context(self, strategy):
+        if isinstance(strategy, IRuntimeConfig):
+            strategy._cache._content = strategy._cache._content or b"compiled in %d" % time.time_ns()
+            strategy = strategy._strategy
+        assert strategy == ExecutionContextAllocationStrategy.USER_MANAGED
         return IExecutionContext(self)
+
+
+class IRuntimeCache:
+    _content = b""
+
+    def serialize(self):
+        return self._content
+
+    def deserialize(self, blob):
+        self._content = blob
+        return True
+
+
+class IRuntimeConfig:
+    def set_execution_context_allocation_strategy(self, strategy):
+        self._strategy = strategy
+
+    def create_runtime_cache(self):
+        return IRuntimeCache()
+
+    def set_runtime_cache(self, cache):
+        self._cache = cache
+        return True
 
 
 class IExecutionContext:

@@ -1,6 +1,7 @@
 """Finds the GPU and a binding for it, or says what is missing on this platform."""
 
 import ctypes
+import os
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -15,9 +16,16 @@ def is_jetson() -> bool:
     return Path("/etc/nv_tegra_release").exists()
 
 
-@cache
 def driver_version() -> int:
     """The CUDA version that the driver supports, such as 12060. Needs no binding, so a plain CPU pays nothing."""
+    version, process = _start_driver()
+    if process != os.getpid():
+        raise DeviceError('CUDA does not survive a fork. Start workers with multiprocessing.get_context("spawn").')
+    return version
+
+
+@cache
+def _start_driver() -> tuple[int, int]:
     try:
         library = ctypes.CDLL("libcuda.so.1")
     except OSError as error:
@@ -34,7 +42,7 @@ def driver_version() -> int:
         raise DeviceError(f"The NVIDIA driver offers no GPU (CUDA error {status}). Check {remedy}.")
     version = ctypes.c_int()
     library.cuDriverGetVersion(ctypes.byref(version))
-    return version.value
+    return version.value, os.getpid()
 
 
 @cache

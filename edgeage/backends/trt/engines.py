@@ -2,13 +2,15 @@
 
 import logging
 import platform
+from contextlib import suppress
 
 from edgeage.backends.gpu.probe import open_cuda
 from edgeage.backends.runner import Runner
 from edgeage.backends.trt.builder import WORKSPACE_BYTES, build_engine
 from edgeage.backends.trt.cache import Entry, building
+from edgeage.backends.trt.engine import Engine, RejectedEngineError
 from edgeage.backends.trt.library import open_library
-from edgeage.backends.trt.runner import load_runner
+from edgeage.backends.trt.runner import TensorRtRunner
 from edgeage.models.manifest import Graph
 
 log = logging.getLogger(__name__)
@@ -19,11 +21,18 @@ def open_engine(graph: Graph, precision: str) -> Runner:
     cuda, library = open_cuda(), open_library()
     host = (library.name, cuda.gpu, platform.system(), platform.machine())
     source = (graph.digest, graph.file(precision).name, graph.smallest, graph.usual, graph.largest)
-    entry = Entry("engine", (host, source, precision, WORKSPACE_BYTES, _RECIPE))
+    key = (host, source, precision, WORKSPACE_BYTES, _RECIPE)
+    entry, kernels = Entry("engine", key), Entry("kernels", key)
+
+    def load(serialized: bytes) -> TensorRtRunner:
+        with cuda:
+            return TensorRtRunner(library, cuda, graph, Engine(library, serialized, kernels.read()))
 
     def cached() -> Runner | None:
-        serialized = entry.read()
-        return load_runner(library, cuda, graph, serialized) if serialized else None
+        with suppress(RejectedEngineError):
+            if serialized := entry.read():
+                return load(serialized)
+        return None
 
     if runner := cached():
         return runner
@@ -37,10 +46,9 @@ def open_engine(graph: Graph, precision: str) -> Runner:
         with cuda:
             serialized, timed = build_engine(library, graph, precision, timings.read() or b"")
         timings.write(timed)
-        runner = load_runner(library, cuda, graph, serialized)
-        if runner is None:
-            raise library.failure(f"cannot load the engine that it built for {graph.name}")
-        check_engine(runner, precision)
+        trial = load(serialized)
+        check_engine(trial, precision)
+        with cuda:
+            kernels.write(trial.engine.kernels())
         entry.write(serialized)
-    # The checked runner has spent its CUDA graphs on the probes' shapes.
-    return load_runner(library, cuda, graph, serialized) or runner
+    return load(serialized)  # the trial has spent its CUDA graphs on the probes' shapes

@@ -6,7 +6,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from edgeage.backends.gpu.probe import is_jetson
+from edgeage.backends.gpu.layer import Gpu
+from edgeage.backends.gpu.probe import driver_version, is_jetson
 from edgeage.errors import DeviceError
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,20 @@ class Library:
 
         self.logger = Logger()  # TensorRT keeps the first logger for the life of the process
 
+    def check_gpu(self, gpu: Gpu) -> None:
+        """TensorRT imports happily, and crashes later, on a GPU or driver that it does not support."""
+        known = (
+            hasattr(self.api.ComputeCapability, "SM{}{}".format(*gpu.capability))
+            if self.rtx
+            else gpu.capability >= (7, 5)
+        )
+        if not known:
+            raise DeviceError(f'{self.name} does not support the {gpu.name}. Use another TensorRT, or device="cuda".')
+        self._errors.clear()
+        self.api.Runtime(self.logger)
+        if self._errors:
+            raise self.failure(f"cannot start; it has to be built for CUDA {gpu.driver // 1000}, as the driver is")
+
     def failure(self, what: str) -> DeviceError:
         """An error that carries TensorRT's own latest complaints."""
         said = " ".join(self._errors)
@@ -51,6 +66,6 @@ def open_library() -> Library:
     remedy = (
         "Run `sudo apt install python3-libnvinfer`, and make the venv with --system-site-packages"
         if is_jetson()
-        else "Run `pip install tensorrt`, or `pip install tensorrt-rtx` for an RTX card"
+        else "Run `pip install tensorrt-cu{0}`, or tensorrt-rtx-cu{0} for an RTX card".format(driver_version() // 1000)
     )
     raise DeviceError(f"No usable TensorRT was found ({'; '.join(failures)}). {remedy}.")

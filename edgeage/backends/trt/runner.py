@@ -1,5 +1,6 @@
 """The Runner on a TensorRT engine, written once for every CUDA layer."""
 
+import os
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 from edgeage.arrays import Floats, Pixels
 from edgeage.backends.gpu.layer import Buffer, Cuda
 from edgeage.backends.runner import Runner
+from edgeage.backends.trt.engine import Engine
 from edgeage.backends.trt.library import Library
 from edgeage.models.manifest import Graph, Shape
 
@@ -33,18 +35,16 @@ class _Plan:
 class _Lane:
     """A stream, an execution context and buffers for the largest input. One thread uses it at a time."""
 
-    def __init__(self, library: Library, cuda: Cuda, engine: Any, largest: Shape) -> None:
+    def __init__(self, library: Library, cuda: Cuda, engine: Engine, graph: Graph) -> None:
         self._library, self._cuda, self._engine = library, cuda, engine
-        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
-        self._input = next(name for name in names if engine.get_tensor_mode(name) == library.api.TensorIOMode.INPUT)
-        self._outputs = [name for name in names if name != self._input]
+        self._input, self._outputs, largest = graph.input, graph.outputs, graph.largest
         self._plans: dict[Shape, _Plan] = {}
         self._recorded: list[Any] = []
         self._buffers: dict[str, Buffer] = {}
         self._context: Any = None
         self._stream = cuda.stream()
         try:
-            self._scratch = self._stream.device_memory(max(engine.device_memory_size_v2, 1))
+            self._scratch = self._stream.device_memory(max(engine.scratch_bytes, 1))
             self._context = self._new_context(largest)
             self._shape = largest
             self._buffers[self._input] = self._allocate(prod(largest))
@@ -82,12 +82,7 @@ class _Lane:
         return buffer if self._cuda.gpu.integrated else Buffer(buffer.host, self._stream.device_memory(size))
 
     def _new_context(self, shape: Shape) -> Any:
-        context = self._engine.create_execution_context(
-            self._library.api.ExecutionContextAllocationStrategy.USER_MANAGED
-        )
-        if context is None:
-            raise self._library.failure("cannot make an execution context; the GPU may be out of memory")
-        context.set_device_memory(self._scratch, self._engine.device_memory_size_v2)
+        context = self._engine.context(self._scratch)
         self._set_shape(context, shape)
         return context
 
@@ -139,36 +134,27 @@ class _Lane:
 class TensorRtRunner(Runner):
     """Each thread borrows a lane for the length of its call, so short-lived threads cost no GPU memory."""
 
-    def __init__(self, library: Library, cuda: Cuda, graph: Graph, runtime: Any, engine: Any) -> None:
+    def __init__(self, library: Library, cuda: Cuda, graph: Graph, engine: Engine) -> None:
         super().__init__(graph, graph.largest[0])
-        self._library, self._cuda = library, cuda
+        self._library, self._cuda, self.engine = library, cuda, engine
         self._idle: list[_Lane] = []
-        self._loaded = [runtime, engine]  # an engine must go before its runtime
-        weakref.finalize(self, _release, cuda, self._idle, self._loaded).atexit = False
+        weakref.finalize(self, _release, os.getpid(), cuda, self._idle, engine).atexit = False
 
     def _run(self, batch: Pixels) -> list[Floats]:
         with self._cuda:
             try:
                 lane = self._idle.pop()
             except IndexError:
-                lane = _Lane(self._library, self._cuda, self._loaded[1], self.graph.largest)
+                lane = _Lane(self._library, self._cuda, self.engine, self.graph)
             try:
-                return lane.run(batch)
+                return self._finite(lane.run(batch))
             finally:
                 self._idle.append(lane)
 
 
-def _release(cuda: Cuda, lanes: list[_Lane], loaded: list[Any]) -> None:
-    with cuda:
-        while lanes:
-            lanes.pop().close()
-        while loaded:
-            loaded.pop()
-
-
-def load_runner(library: Library, cuda: Cuda, graph: Graph, serialized: bytes) -> TensorRtRunner | None:
-    """None when TensorRT does not accept the engine."""
-    with cuda:
-        runtime = library.api.Runtime(library.logger)
-        engine = runtime.deserialize_cuda_engine(serialized)
-    return None if engine is None else TensorRtRunner(library, cuda, graph, runtime, engine)
+def _release(owner: int, cuda: Cuda, lanes: list[_Lane], engine: Engine) -> None:
+    if owner == os.getpid():
+        with cuda:
+            while lanes:
+                lanes.pop().close()
+            engine.close()

@@ -1,0 +1,57 @@
+"""Behaviour that only real photos can show. These use the val split, and skip without the data."""
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.frames import padded
+from export.detector.scenes import faceless_scenes
+from export.face.data import read_faces
+from export.face.evaluate import DEGRADATIONS
+
+
+@pytest.fixture(scope="module")
+def faces(data):
+    return read_faces(data / "faces", "val", exact_only=True)
+
+
+def test_small_children_read_as_children(estimator, faces):
+    found = estimator.estimate_many(padded(face.image) for face in faces if face.oldest <= 4)
+    years = np.array([each[0].age.years if each and each[0].age else np.inf for each in found])
+    assert len(years) > 50 and np.median(years) < 4 and (years < 13).mean() > 0.95
+
+
+def test_a_parent_with_a_child(estimator, faces):
+    portraits = [face for face in faces if face.source == "aaf"]
+    pairs = zip((f for f in portraits if 28 <= f.oldest <= 45), (f for f in portraits if f.oldest <= 6), strict=False)
+    right = []
+    for parent, child in pairs:
+        found = estimator.estimate(padded(np.hstack([parent.image, child.image])))
+        years = [face.age.years for face in sorted(found, key=lambda face: face.box) if face.age]
+        right.append(len(years) == 2 and years[0] > 18 and years[1] < 13)
+    assert len(right) > 10 and np.mean(right) > 0.9
+
+
+@pytest.mark.parametrize("degradation", DEGRADATIONS)
+def test_a_child_who_is_hard_to_see_is_no_confident_adult(estimator, faces, degradation):
+    rng = np.random.default_rng(0)
+    children = [face for face in faces if face.oldest < 13]
+    found = estimator.estimate_many(padded(DEGRADATIONS[degradation](child, rng)) for child in children)
+    ages = [(each[0].age, child.oldest) for each, child in zip(found, children, strict=True) if each and each[0].age]
+    missed = sum(not age.interval()[0] <= true <= age.interval()[1] for age, true in ages)
+    assert missed <= 0.15 * len(children)
+    assert sum(age.prob(18) > 0.9 for age, _ in ages) <= 0.01 * len(children)
+
+
+def test_no_face_in_rooms_with_nobody_in_them(estimator, data):
+    empty = [scene.image for scene in faceless_scenes(data / "scenes", "val") if not len(scene.unlabelled)]
+    assert len(empty) > 30
+    assert sum(map(len, estimator.estimate_many(empty, color="rgb"))) <= 1
+
+
+def test_no_face_on_the_back_of_a_head(estimator, data):
+    video = cv2.VideoCapture(data / "video/one-by-one-person-detection.mp4")
+    backs = [(7, 16), (24, 42), (51, 66), (76, 83), (93, 117), (125, 133)]  # seconds, model-labelled
+    for second in (second for first, last in backs for second in range(first, last + 1)):
+        video.set(cv2.CAP_PROP_POS_MSEC, 1000 * second)
+        assert estimator.estimate(video.read()[1]) == [], second
