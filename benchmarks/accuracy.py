@@ -113,7 +113,7 @@ def detection_rows(frames: Frames, peer: OpenVinoPeer) -> Iterator[list[str]]:
         fddb = score_boxes(lambda rgb: find(rgb[..., ::-1].copy()), frames.photos)
         rng, hits = np.random.default_rng(0), 0
         for start in range(0, len(frames.faces), 5):
-            frame, boxes = frames.compose(1280, 720, frames.faces[start : start + 5], 40, rng)
+            frame, boxes = frames.compose(frames.clutter(1280, 720, rng), frames.faces[start : start + 5], 40, rng)
             hits += (ious(boxes, find(frame)) >= MIN_IOU).any(1).sum()
         return [f"{value:.3f}" for value in (fddb["recall"], fddb["precision"], hits / len(frames.faces))]
 

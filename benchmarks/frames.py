@@ -29,15 +29,20 @@ class Frames:
             (s.image, s.boxes[0]) for s in self.photos if len(s.boxes) == 1 and s.boxes[0, 2] - s.boxes[0, 0] >= 80
         ]
 
+    def scene(self, width: int, height: int, rng: Generator) -> Pixels:
+        """One photo of a place without people."""
+        return resize(pick(self._backdrops, rng), width, height)
+
+    def clutter(self, width: int, height: int, rng: Generator) -> Pixels:
+        """A mosaic of such photos, unscaled: pets, food and rooms, full of things that resemble faces."""
+        rows = [[pick(self._backdrops, rng)[:240] for _ in range(width // 200)] for _ in range(height // 240)]
+        return np.vstack([np.hstack(row)[:, :width] for row in rows])
+
     def compose(
-        self, width: int, height: int, faces: list[tuple[Pixels, Floats]], face_width: float, rng: Generator
+        self, frame: Pixels, faces: list[tuple[Pixels, Floats]], face_width: float, rng: Generator
     ) -> tuple[Pixels, Floats]:
-        """A BGR frame of unscaled clutter with up to six faces on it, and their boxes."""
-        rows = [
-            np.hstack([pick(self._backdrops, rng)[:240] for _ in range(width // 200)])[:, :width]
-            for _ in range(height // 240)
-        ]
-        frame, boxes = np.vstack(rows), []
+        """`frame` as BGR with up to six faces pasted on, and their boxes."""
+        (height, width), boxes = frame.shape[:2], []
         for (image, box), cell in zip(faces, rng.permutation(6), strict=False):
             margin = _MARGIN * (box[2] - box[0])
             left, top, right, bottom = (box + np.array([-1, -0.7, 1, 0.7]) * margin).clip(min=0).astype(int)

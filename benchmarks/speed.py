@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sized
+from itertools import product
 
 import numpy as np
 
@@ -19,11 +20,13 @@ def speed_rows(frames: Frames, peers: list[OpenVinoPeer]) -> Iterator[list[str]]
     estimator = Estimator(device="cpu", threads=1)
     contenders: list[Callable[[Pixels], Sized]] = [estimator.estimate, *(peer.ages for peer in peers)]
     yield ["Frame", "Faces", "edgeage", *(peer.name for peer in peers), "Target"]
-    for width, height in ((640, 480), (1280, 720)):
+    for backdrop, (width, height) in product((frames.scene, frames.clutter), ((640, 480), (1280, 720))):
         for count, target in TARGETS.items():
             rng = np.random.default_rng(0)
             images = [
-                frames.compose(width, height, [pick(frames.loners, rng) for _ in range(count)], width / 9, rng)[0]
+                frames.compose(
+                    backdrop(width, height, rng), [pick(frames.loners, rng) for _ in range(count)], width / 9, rng
+                )[0]
                 for _ in range(FRAMES)
             ]
             seconds, found = np.zeros((ROUNDS, len(contenders))), np.zeros(len(contenders))
@@ -34,4 +37,4 @@ def speed_rows(frames: Frames, peers: list[OpenVinoPeer]) -> Iterator[list[str]]
             ours, *theirs = (1000 * np.median(seconds, 0) / FRAMES).tolist()
             cells = [f"{time:.2f} ms, {time / ours:.1f}x" for time in theirs]
             faces = f"{count} (found: {', '.join(f'{each:.1f}' for each in found)})"
-            yield [f"{width}x{height}", faces, f"{ours:.2f} ms", *cells, f"{target}x"]
+            yield [f"{width}x{height} {backdrop.__name__}", faces, f"{ours:.2f} ms", *cells, f"{target}x"]

@@ -9,8 +9,16 @@
 namespace edgeage {
 namespace {
 
-using Bytes = uint8_t __attribute__((vector_size(16)));
 using Words = uint16_t __attribute__((vector_size(32)));
+
+using Channels = int32_t __attribute__((vector_size(16)));
+
+// Element by element, which compiles to one widening load where __builtin_convertvector takes several steps.
+EDGEAGE_INLINE Channels channels(const uint16_t* p) { return Channels{p[0], p[1], p[2], p[3]}; }
+
+EDGEAGE_INLINE void add_share(Words& sum, const uint8_t* p, uint16_t share) {
+    sum += Words{p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], p[9], p[10], p[11], p[12], p[13], p[14], p[15]} * share;
+}
 
 // Sums run along whole rows, which vectorises for any factor; every factor-th pixel is then kept.
 template <typename Sum, int kFactor>
@@ -112,6 +120,12 @@ EDGEAGE_KERNEL void shrink(Picture picture, int factor, uint8_t* out) {
         shrink_rows<uint16_t, 3>(picture, factor, out);
     } else if (factor == 4) {
         shrink_rows<uint16_t, 4>(picture, factor, out);
+    } else if (factor == 5) {
+        shrink_rows<uint16_t, 5>(picture, factor, out);
+    } else if (factor == 6) {
+        shrink_rows<uint16_t, 6>(picture, factor, out);
+    } else if (factor == 7) {
+        shrink_rows<uint16_t, 7>(picture, factor, out);
     } else if (factor <= 16) {
         shrink_rows<uint16_t, 0>(picture, factor, out);
     } else {
@@ -165,14 +179,16 @@ EDGEAGE_KERNEL void warp(Picture picture, bool bgr, const float* matrix, int siz
 
     // Taps of weight zero may lie past the end.
     const size_t stride = 3 * static_cast<size_t>(xs.count()), used = stride * ys.count();
-    const size_t slack = 2 * stride + sizeof(Bytes);
+    const size_t slack = 2 * stride + 16;
     const std::unique_ptr<uint8_t[]> blocks(new uint8_t[used + slack]);
     std::memset(blocks.get() + used, 0, slack);
     shrink(region, factor, blocks.get());
 
     Taps across(size), down(size);
     std::vector<uint16_t> column_store(16 * size);
+    std::vector<int32_t> sum_store(4 * size);
     uint16_t* __restrict columns = column_store.data();
+    int32_t* __restrict sums = sum_store.data();
     const std::ptrdiff_t plane = static_cast<std::ptrdiff_t>(size) * size;
     for (int y = 0; y < size; ++y, out += size) {
         const auto origin = [&](const float* axis) { return (0.5f * axis[0] + (y + 0.5f) * axis[1] + axis[2]) / factor; };
@@ -184,21 +200,25 @@ EDGEAGE_KERNEL void warp(Picture picture, bool bgr, const float* matrix, int siz
         for (int x = 0; x < size; ++x) {
             const uint8_t* corner = base + tops[x] * stride + 3 * lefts[x];
             const uint16_t upper = uppers[x], centre = centres[x], lower = 256 - upper - centre;
-            Bytes a, b, c;
-            std::memcpy(&a, corner, sizeof a);
-            std::memcpy(&b, corner + stride, sizeof b);
-            std::memcpy(&c, corner + 2 * stride, sizeof c);
-            const Words sum = __builtin_convertvector(a, Words) * upper + __builtin_convertvector(b, Words) * centre +
-                              __builtin_convertvector(c, Words) * lower;
+            Words sum{};
+            add_share(sum, corner, upper);
+            add_share(sum, corner + stride, centre);
+            add_share(sum, corner + 2 * stride, lower);
             std::memcpy(columns + 16 * x, &sum, sizeof sum);
         }
         const int32_t *nears = across.near.data(), *middles = across.middle.data();
-        uint8_t* planes[3] = {out + (bgr ? 2 * plane : 0), out + plane, out + (bgr ? 0 : 2 * plane)};
         for (int x = 0; x < size; ++x) {
+            const int32_t near = nears[x], middle = middles[x];
             const uint16_t* sum = columns + 16 * x;
-            const int32_t near = nears[x], middle = middles[x], far = 256 - near - middle;
-            for (int c = 0; c < 3; ++c)
-                planes[c][x] = (sum[c] * near + sum[c + 3] * middle + sum[c + 6] * far + 32768) >> 16;
+            const Channels mixed = channels(sum) * near + channels(sum + 3) * middle + channels(sum + 6) * (256 - near - middle);
+            std::memcpy(sums + 4 * x, &mixed, sizeof mixed);
+        }
+        uint8_t *first = out + (bgr ? 2 * plane : 0), *green = out + plane, *third = out + (bgr ? 0 : 2 * plane);
+#pragma omp simd
+        for (int x = 0; x < size; ++x) {
+            first[x] = (sums[4 * x] + 32768) >> 16;
+            green[x] = (sums[4 * x + 1] + 32768) >> 16;
+            third[x] = (sums[4 * x + 2] + 32768) >> 16;
         }
     }
 }

@@ -67,8 +67,8 @@ def test_quantiles(rng):
 
 def test_shrink(rng):
     pixels = random_picture(rng)
-    for factor in (1, 2, 3, 4, 5, 16, 17, 60):
-        assert_allclose(_native.shrink(pixels, factor), oracles.shrink(pixels, factor), atol=int(factor > 4))
+    for factor in (*range(1, 9), 16, 17, 60):
+        assert_allclose(_native.shrink(pixels, factor), oracles.shrink(pixels, factor), atol=int(factor > 7))
 
 
 @pytest.mark.parametrize("factor", [4, 16, 17, 2048])

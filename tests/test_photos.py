@@ -37,7 +37,7 @@ def encoded(image, kind, **options):
 
 def assert_like(faces, face, years):
     (found,) = faces
-    assert found.box == pytest.approx(face.box, abs=8)
+    assert found.box == pytest.approx(face.box, abs=3 * years)  # a change of colour moves both
     assert found.age.years == pytest.approx(face.age.years, abs=years)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeage import _native
-from edgeage.age import Age
+from edgeage.age import AGES, Age
 from edgeage.arrays import Floats, Pixels
 from edgeage.backends.runner import Runner
 from edgeage.face.detector import Detections
@@ -19,6 +19,7 @@ from edgeage.models.manifest import Graph, Model
 
 # The net reports noise, blur, covered eyes and a covered mouth. These are their names as problems.
 CONDITIONS = ("dark", "blurred", "covered", "covered")
+_CHILDHOOD = np.interp(np.arange(AGES), (12, 20), (1, 0)).astype(np.float32)
 
 
 class AlignedFaces(NamedTuple):
@@ -37,19 +38,23 @@ class Calibration:
     alphas: tuple[float, float]  # the learned weights of the regression and ranking heads
     log_temperature: float
     condition_slopes: Floats  # added to it in proportion to each condition's probability
+    child_odds: float  # how much likelier childhood is made in a degraded view, where the net leans on its adult prior
 
     @classmethod
     def from_manifest(cls, entry: dict[str, Any]) -> "Calibration":
         regression, ranking = map(float, entry["alphas"])
         slopes = np.array(entry["condition_slopes"], np.float32).reshape(len(CONDITIONS))
-        return cls((regression, ranking), float(entry["log_temperature"]), slopes)
+        return cls((regression, ranking), float(entry["log_temperature"]), slopes, float(entry["child_odds"]))
 
     def distributions(self, outputs: Sequence[Floats]) -> tuple[Floats, Floats]:
         """The (N, 101) ages, and the probability of each viewing condition."""
         regression, ranking, condition_logits = outputs
         conditions = 0.5 + 0.5 * np.tanh(0.5 * condition_logits)
         temperature = np.exp(conditions @ self.condition_slopes + self.log_temperature)
-        return _native.blend_heads(regression, ranking, temperature, self.alphas[0] / sum(self.alphas)), conditions
+        probs = _native.blend_heads(regression, ranking, temperature, self.alphas[0] / sum(self.alphas))
+        probs += probs * (conditions.max(1, keepdims=True) * (self.child_odds - 1)) * _CHILDHOOD
+        probs /= probs.sum(1, keepdims=True)
+        return probs, conditions
 
     def paper_ages(self, outputs: Sequence[Floats]) -> Floats:
         """The point estimate of the paper's equation 3."""
@@ -65,7 +70,10 @@ class FaceAger:
             self._size = int(model.manifest["preprocessing"]["size"])
             limits = model.manifest["limits"]
             self._min_size, self._min_brightness = float(limits["min_size"]), float(limits["min_brightness"])
-            self._max_spread = float(limits["max_spread"])
+            self._max_spread, self._max_degraded_spread = (
+                float(limits["max_spread"]),
+                float(limits["max_degraded_spread"]),
+            )
             graph = model.graphs["age"]
         self._net = open_graph(graph)
 
@@ -110,7 +118,7 @@ class FaceAger:
             return "no face"
         if outside >= 3:
             return "cut off"
-        if not spread <= self._max_spread:
-            worst = max(conditions)
-            return CONDITIONS[conditions.index(worst)] if worst > 0.5 else "unclear"
-        return None
+        worst = max(conditions)
+        if worst > 0.5 and spread > self._max_degraded_spread:
+            return CONDITIONS[conditions.index(worst)]
+        return "unclear" if spread > self._max_spread else None

@@ -15,6 +15,8 @@ from edgeage.models.manifest import Graph, Model
 
 _MAX_OVERLAP = 0.55
 _MIN_FACE_SLACK = 0.8  # a box's width is only an estimate
+_SETTLED = 0.12  # of its width: a box that a second look moves further gets a third
+_SURE_WIDTH, _SMALL_FACE_DOUBT = 40, 1.0  # each halving of the width below it asks for this much more logit
 _WINDOWS_AT_ONCE = 512
 
 
@@ -52,12 +54,24 @@ class FaceDetector:
         scored = np.empty((len(likely), 5), np.float32)
         scored[:, :4], scored[:, 4] = _clipped_boxes(points.take(likely, 0), picture), logits.take(likely)
         scored = scored.take(_native.suppress(scored, _MAX_OVERLAP), 0)
-        # The landmarks come from a second look at the final box, so passing that box back in repeats them.
-        found = self.describe(picture, scored[:, :4])
-        sizes = found.boxes[:, 2:] - found.boxes[:, :2]
-        order = (-sizes[:, 0] * sizes[:, 1]).argsort(kind="stable")
-        wanted = (found.logits + scored[:, 4] > 2 * self.face_logit) & (sizes[:, 0] > _MIN_FACE_SLACK * (min_face or 1))
-        return found.take(order[wanted.take(order)])
+        # A second look at each box gives its landmarks, so passing that box back in repeats them.
+        boxes = scored[:, :4]
+        logits, points = self._refine(picture, boxes)
+        corrected = _clipped_boxes(points, picture)
+        scored[:, 4] = (scored[:, 4] + logits) / 2
+        moved = np.abs(corrected - boxes).max(1) > _SETTLED * (boxes[:, 2] - boxes[:, 0])
+        unsettled = (moved & (scored[:, 4] > self.face_logit)).nonzero()[0]
+        if len(unsettled):
+            boxes[unsettled] = corrected[unsettled]
+            logits[unsettled], points[unsettled] = self._refine(picture, boxes[unsettled])
+
+        sizes = boxes[:, 2:] - boxes[:, :2]
+        doubt = _SMALL_FACE_DOUBT * np.log2(_SURE_WIDTH / sizes[:, 0].clip(1, _SURE_WIDTH))
+        wanted = (scored[:, 4] > self.face_logit + doubt) & (sizes[:, 0] > _MIN_FACE_SLACK * (min_face or 1))
+        kept = _native.suppress(scored, _MAX_OVERLAP)
+        kept = kept[wanted.take(kept)]
+        largest_first = kept.take((-sizes[:, 0] * sizes[:, 1]).take(kept).argsort(kind="stable"))
+        return Detections(boxes, logits, points[:, 2:]).take(largest_first)
 
     def describe(self, picture: Picture, boxes: Floats) -> Detections:
         """The landmarks of the face in each box."""

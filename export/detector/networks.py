@@ -9,22 +9,14 @@ from export.mobilenet import Stem, blocks
 WINDOW = 48
 
 
-def _separable(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(depthwise(inputs, 3, stride, relu=False), conv(inputs, outputs))
-
-
 class Proposer(nn.Module):
     """Finds faces 7 to 52 px wide. Its five maps are those that `edgeage._native.decode` reads."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = nn.Sequential(
-            conv(3, 16, 3, 2),
-            conv(16, 32, 3, 2),
-            _separable(32, 48, 2),
-            *(Residual(_separable(48, 48)) for _ in range(3)),
-        )
-        self.head = nn.Conv2d(48, 5, 1)
+        separable = [Residual(nn.Sequential(depthwise(64, 3, relu=False), conv(64, 64))) for _ in range(3)]
+        self.body = nn.Sequential(conv(3, 16, 3, 2), conv(16, 32, 3, 2), conv(32, 64, 3, 2), *separable)
+        self.head = nn.Conv2d(64, 5, 1)
         self.head.bias = nn.Parameter(torch.tensor([-4, 0, 0, 0.7, 0.9]))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:

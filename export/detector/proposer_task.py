@@ -13,7 +13,7 @@ from edgeage.face.scan import STRIDE
 from export import degrade
 from export.crops import cut, into_crop
 from export.detector.networks import Proposer
-from export.detector.scenes import SceneSet
+from export.detector.scenes import SceneSet, overlaps
 from export.detector.views import boxes_in_view, paste, pattern, pick, plain, view_matrix
 from export.trainer import as_batch
 
@@ -26,7 +26,7 @@ _CELLS = np.stack(np.meshgrid(*[np.arange(0.5, SIZE, STRIDE, dtype=np.float32)] 
 
 def _face_width(rng: Generator) -> float:
     """Mostly small: those are the hard ones."""
-    return float(8 * (WIDEST / 8) ** (rng.random() ** 1.4))
+    return float(8 * (WIDEST / 8) ** (rng.random() ** 1.5))
 
 
 def _frame(box: Floats, width: float, rng: Generator) -> Floats:
@@ -37,26 +37,32 @@ def _frame(box: Floats, width: float, rng: Generator) -> Floats:
 
 def training_view(scenes: SceneSet, rng: Generator) -> tuple[Pixels, Floats, Floats]:
     """A picture, its faces and its unlabelled regions."""
-    if rng.random() < 0.6:
+    if rng.random() < 0.5:
         scene, index = pick(scenes.faces, rng)
         box = scene.boxes[index]
         matrix = _frame(box, min(_face_width(rng), 1.3 * (box[2] - box[0])), rng)
     else:
-        scene = pick(scenes.faceless if rng.random() < 0.5 else scenes.crowds, rng)
-        centre = (rng.uniform(0.2, 0.8, 2) * scene.image.shape[1::-1]).astype(np.float32)
-        matrix = view_matrix(centre, SIZE * 4 ** rng.uniform(-0.3, 1), SIZE, rng)
+        scene = pick(scenes.faceless if rng.random() < 0.3 else scenes.backgrounds, rng)
+        sides = np.array(scene.image.shape[1::-1], np.float32)
+        side = min(sides.min(), SIZE * 5 ** rng.uniform(0, 1))
+        matrix = view_matrix(side / 2 + rng.random(2, np.float32) * (sides - side), side, SIZE, rng)
     image = cut(scene.image, matrix, SIZE)
     faces, unlabelled = boxes_in_view(scene.boxes, matrix), boxes_in_view(scene.unlabelled, matrix)
     if rng.random() < 0.06:
         image, faces, unlabelled = pick([plain, pattern], rng)(SIZE, rng), faces[:0], faces[:0]
-    for _ in range(rng.integers(3) if len(faces) < 3 else 0):
+    for _ in range(rng.integers(4) if len(faces) < 3 else 0):
         portrait = pick(scenes.portraits, rng)
         matrix = _frame(portrait.boxes[0], _face_width(rng), rng)
         box = boxes_in_view(portrait.boxes, matrix)
-        if ((faces[:, :2] < box[:, 2:]) & (faces[:, 2:] > box[:, :2])).all(1).any():
+        if overlaps(faces, box).any():
+            continue
+        if rng.random() < 0.35:  # something else pasted alike, so that a pasted edge says nothing
+            other, side = pick(scenes.empty, rng).image, len(portrait.image)
+            top, left = (rng.integers(max(length - side, 1)) for length in other.shape[:2])
+            image = paste(image, other[top : top + side, left : left + side], matrix, rng)
             continue
         image, faces = paste(image, portrait.image, matrix, rng), np.concatenate([faces, box])
-        if rng.random() < 0.16:
+        if rng.random() < 0.14:
             image = pick([degrade.mask, degrade.sunglasses], rng)(image, rng, into_crop(portrait.landmarks[0], matrix))
     image = degrade.recolor(image, rng)
     if rng.random() < 0.15:
@@ -93,7 +99,7 @@ def _loss(net: nn.Module, scenes: SceneSet, rng: Generator) -> Tensor:
     entropy = functional.binary_cross_entropy_with_logits(maps[:, 0], positive, reduction="none")
     focus = (maps[:, 0].sigmoid() - positive).abs() * (label != IGNORED)
     box_error = (maps[:, 1:] - targets[:, 2:]).abs() * torch.tensor([0.5, 0.5, 1, 1], device=maps.device)
-    loss: Tensor = (entropy * focus).sum() / positive.sum() + 0.6 * (box_error.sum(1) * weight).sum() / weight.sum()
+    loss: Tensor = (entropy * focus).sum() / positive.sum() + 0.3 * (box_error.sum(1) * weight).sum() / weight.sum()
     return loss
 
 

@@ -17,13 +17,13 @@ from edgeage.media.picture import Picture
 from export import degrade
 from export.crops import cut, into_crop
 from export.detector.networks import WINDOW, Proposer, Refiner
-from export.detector.scenes import Scene, SceneSet, areas, ious, overlaps, toppled
+from export.detector.scenes import Scene, SceneSet, areas, ious, overlaps
 from export.detector.views import back_of_head, box_size, boxes_in_view, paste, pattern, pick, plain, view_matrix
 from export.mobilenet import load_pretrained
 from export.trainer import as_batch, load_best, predict
 
 # A batch's make-up.
-CROWD_FACES, PORTRAITS, MISTAKES, MADE_UP = 32, 28, 54, 14
+CROWD_FACES, PORTRAITS, MISTAKES, MADE_UP = 40, 26, 50, 12
 FACES = CROWD_FACES + PORTRAITS
 _MIRRORED = [1, 0, 2, 4, 3]
 
@@ -31,7 +31,7 @@ _MIRRORED = [1, 0, 2, 4, 3]
 def mistakes(proposer: Proposer, scene: Scene) -> Floats:
     """The proposer's candidates that are surely no face."""
     run = partial(predict, proposer)
-    boxes = np.concatenate([scan(run, Picture(scene.image, False), factor, 0.12) for factor in (1, 2)])
+    boxes = np.concatenate([scan(run, Picture(scene.image, False), factor, 0.1) for factor in (1, 2)])
     wrong = (ious(boxes, scene.boxes) < 0.15).all(1) & (boxes[:, 2] - boxes[:, 0] > 14)
     wrong &= (overlaps(boxes, scene.unlabelled) < 0.3 * areas(boxes)[:, None]).all(1)
     return np.asarray(boxes[wrong, :4])
@@ -50,20 +50,11 @@ class Windows:
 
     def __init__(self, scenes: SceneSet, proposer: Proposer, mine_every: int = 1) -> None:
         self._scenes = scenes
-        widths = [scene.boxes[index, 2] - scene.boxes[index, 0] for scene, index in scenes.faces]
-        clear = [
-            (face, width)
-            for face, width in zip(scenes.faces, widths, strict=True)
-            if not np.isnan(face[0].landmarks[face[1], 0, 0])
-        ]
-        self._faces = [face for face, width in clear for _ in range(1 + (width > 22) + (width > 36))]
-        self._heads = [face for face, width in clear if width > 24]
-        self._empty = [scene for scene in scenes.faceless if not len(scene.unlabelled)]
+        sized = [(face, face[0].boxes[face[1], 2] - face[0].boxes[face[1], 0]) for face in scenes.faces]
+        self._faces = [face for face, width in sized for _ in range(1 + (width > 22) + 2 * (width > 34))]
+        self._heads = [face for face, width in sized if width > 24]
         self._mistakes = [
-            (scene, box)
-            for photo in scenes.photos[::mine_every]
-            for scene in (photo, *toppled(photo))
-            for box in mistakes(proposer, scene)
+            (scene, box) for scene in scenes.backgrounds[::mine_every] for box in mistakes(proposer, scene)
         ]
         self._hardness = np.full(len(self._mistakes), 0.1)
 
@@ -77,7 +68,11 @@ class Windows:
         for scene, box in (self._mistakes[index] for index in chosen):
             crops.append(self._cut(scene.image, _window(box, rng), rng, 0.05))
         crops += [self._made_up(rng) for _ in range(MADE_UP)]
-        return ([degrade.camera(crop, rng, 18)[0] for crop in crops], np.stack([points for _, points in faces]), chosen)
+        return (
+            [degrade.recolor(crop, rng) if rng.random() < 0.35 else degrade.camera(crop, rng, 20)[0] for crop in crops],
+            np.stack([points for _, points in faces]),
+            chosen,
+        )
 
     def loss(self, net: nn.Module, rng: Generator) -> Tensor:
         crops, true_points, chosen = self.draw(rng)
@@ -90,6 +85,7 @@ class Windows:
             )
         is_face = (torch.arange(len(crops), device=scores.device) < FACES).float()
         targets = torch.from_numpy(true_points).to(points.device)
+        targets = targets.where(~targets.isnan(), points[:FACES].detach())  # unknown landmarks cost nothing
         misplacement = functional.smooth_l1_loss(points[:FACES], targets, beta=0.01)
         return 3 * functional.binary_cross_entropy_with_logits(scores[:, 0], is_face) + 12 * misplacement
 
@@ -98,7 +94,7 @@ class Windows:
             return cut(image, matrix, WINDOW)
         if rng.random() < 0.35:
             return paste(plain(WINDOW, rng), image, matrix, rng)
-        backdrop = pick(self._empty, rng).image
+        backdrop = pick(self._scenes.empty, rng).image
         centre = (rng.random(2) * backdrop.shape[1::-1]).astype(np.float32)
         return paste(cut(backdrop, view_matrix(centre, rng.uniform(30, 90), WINDOW, rng), WINDOW), image, matrix, rng)
 
@@ -121,7 +117,7 @@ class Windows:
         crop, points = self._cut(image, matrix, rng, paste_share), into_crop(landmarks, matrix)
         if matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0] < 0:
             points = points[_MIRRORED]
-        if rng.random() < 0.12:
+        if rng.random() < 0.14 and not np.isnan(points).any():
             crop = pick([degrade.mask, degrade.sunglasses], rng)(crop, rng, points)
         if rng.random() < 0.08:
             crop = degrade.obstruct(crop, rng)
@@ -140,7 +136,7 @@ class Windows:
             centre = portrait.landmarks[0, rng.integers(5)] + rng.normal(0, 12, 2).astype(np.float32)
             return cut(portrait.image, view_matrix(centre, rng.uniform(25, 80), WINDOW, rng), WINDOW)
         # Padded like a portrait, so that padding says nothing.
-        scene = pick(self._empty, rng)
+        scene = pick(self._scenes.empty, rng)
         side = int(rng.uniform(0.15, 0.7) * min(scene.image.shape[:2]))
         top, left = (rng.integers(length - side) for length in scene.image.shape[:2])
         matrix = _window(np.array([0, 0, side, side], np.float32), rng)

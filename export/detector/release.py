@@ -22,8 +22,8 @@ from export.folder import Net, Release
 from export.mobilenet import PRETRAINED
 from export.trainer import load_best
 
-# Chosen on val, where lower values add mistakes and time but hardly any face.
-THRESHOLDS = {"proposal_score": 0.25, "candidate_logit": -1.0, "face_logit": 2.0}
+# Chosen on val, for about one mistake in 15 photos; half of those are faces that nobody labelled.
+THRESHOLDS = {"proposal_score": 0.18, "candidate_logit": -1.0, "face_logit": 1.0}
 
 
 def _scores_moved(reference: list[Floats], outputs: list[Floats]) -> float:

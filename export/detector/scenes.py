@@ -110,12 +110,22 @@ def portrait_scenes(folder: Path, split: str, labelled: list[Scene]) -> list[Sce
     return [Scene(face.image, box, face.landmarks[None], box[:0]) for face, box in zip(faces, boxes, strict=True)]
 
 
+def _without_faint_faces(scene: Scene) -> Scene:
+    """A small face whose landmarks could not be found is a smudge, and would teach the nets to accept smudges."""
+    clear = ~np.isnan(scene.landmarks[:, 0, 0]) | (scene.boxes[:, 2] - scene.boxes[:, 0] >= 26)
+    unlabelled = np.concatenate([scene.unlabelled, scene.boxes[~clear]])
+    return Scene(scene.image, scene.boxes[clear], scene.landmarks[clear], unlabelled)
+
+
 class SceneSet:
     """One split of everything that the detector learns from."""
 
     def __init__(self, data: Path, split: str) -> None:
-        self.crowds = face_scenes(data / "scenes/wider-faces.zip", split)
+        labelled = face_scenes(data / "scenes/wider-faces.zip", split)
+        self.crowds = [_without_faint_faces(scene) for scene in labelled]
         self.faceless = faceless_scenes(data / "scenes", split)
         self.portraits = portrait_scenes(data / "faces", split, self.crowds)
-        self.photos = self.crowds + self.faceless
+        self.photos = labelled + self.faceless
+        self.backgrounds = [each for scene in self.crowds + self.faceless for each in (scene, *toppled(scene))]
+        self.empty = [scene for scene in self.faceless if not len(scene.unlabelled)]
         self.faces = [(scene, index) for scene in self.crowds for index in range(len(scene.boxes))]

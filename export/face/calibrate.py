@@ -12,18 +12,22 @@ from export.face.evaluate import DEGRADATIONS, aligned, covered, true_ages
 from export.face.network import SIZE, MultifeatureLite
 from export.trainer import predict
 
+# On val, more than this costs adults accuracy and spares no further child from being called one.
+CHILD_ODDS = 3.0
+
 
 def calibrate(net: MultifeatureLite, faces: list[LabelledFace]) -> Calibration:
     """Likelihood on clean and degraded views sets how much each condition widens a distribution. The overall
-    temperature then makes the 90% interval cover 90% of the clean faces."""
+    temperature then makes the 90% interval cover 90% of the clean faces, counting the worst source for half."""
     views = [predict(net, aligned(faces, SIZE, name)) for name in (None, *DEGRADATIONS)]
     outputs = [np.concatenate(head) for head in zip(*views, strict=True)]
     truth = true_ages(faces)
+    sources = np.array([face.source for face in faces])
     all_truth = np.tile(truth, len(views))
     regression, ranking = net.alphas.detach().clamp(min=0).tolist()
 
     def candidate(values: NDArray[np.float64]) -> Calibration:
-        return Calibration((regression, ranking), float(values[0]), values[1:].astype(np.float32))
+        return Calibration((regression, ranking), float(values[0]), values[1:].astype(np.float32), child_odds=1)
 
     def surprise(values: NDArray[np.float64]) -> float:
         probs = candidate(values).distributions(outputs)[0]
@@ -34,6 +38,7 @@ def calibrate(net: MultifeatureLite, faces: list[LabelledFace]) -> Calibration:
 
     def excess(log_temperature: float) -> float:
         probs = replace(fitted, log_temperature=log_temperature).distributions(views[0])[0]
-        return float(covered(probs, truth).mean()) - 0.9
+        hits = covered(probs, truth)
+        return float(hits.mean() + min(hits[sources == source].mean() for source in set(sources))) / 2 - 0.9
 
-    return replace(fitted, log_temperature=brentq(excess, -3, 3, xtol=1e-3))
+    return replace(fitted, log_temperature=brentq(excess, -3, 3, xtol=1e-3), child_odds=CHILD_ODDS)

@@ -33,3 +33,10 @@ def age_loss(regression: Tensor, ranking: Tensor, alphas: Tensor, youngest: Tens
     fused = alphas[0] * expected + alphas[1] * count
     error = (youngest - fused).clamp(min=0) + (fused - oldest).clamp(min=0)
     return -(target * log_probs).sum(1) + 0.1 * rank_loss + 0.08 * error
+
+
+def disagreement(regression: Tensor, ranking: Tensor) -> Tensor:
+    """Per view: how far both heads are from their answers for the same face in the batch's other half."""
+    other_regression, other_ranking = (head.detach().roll(len(head) // 2, 0) for head in (regression, ranking))
+    divergence = functional.kl_div(regression.log_softmax(1), other_regression.softmax(1), reduction="none").sum(1)
+    return divergence + 0.3 * (ranking.sigmoid() - other_ranking.sigmoid()).square().sum(1)

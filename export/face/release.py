@@ -11,7 +11,7 @@ from export.face.calibrate import calibrate
 from export.face.data import read_faces
 from export.face.evaluate import evaluate, planar
 from export.face.network import SIZE, MultifeatureLite
-from export.face.task import label_mass, sampling_shares, training_view
+from export.face.task import label_mass, sample_views, sampling_shares
 from export.folder import Net, Release
 from export.mobilenet import PRETRAINED
 from export.trainer import load_best
@@ -23,9 +23,7 @@ def face_release(data: Path, run: Path) -> Release:
     net = load_best(MultifeatureLite(), run)
     train, val = read_faces(data / "faces", "train"), read_faces(data / "faces", "val", exact_only=True)
     calibration = calibrate(net, val)
-    shares = sampling_shares(train)
-    rng = np.random.default_rng(0)
-    samples = planar([training_view(train[index], rng)[0] for index in rng.choice(len(train), 768, p=shares)])
+    samples = planar(sample_views(train, 768, np.random.default_rng(0)))
 
     def years_moved(reference: list[Floats], outputs: list[Floats]) -> float:
         before, after = (medians(calibration.distributions(heads)[0]) for heads in (reference, outputs))
@@ -49,9 +47,10 @@ def face_release(data: Path, run: Path) -> Release:
                 "alphas": calibration.alphas,
                 "log_temperature": calibration.log_temperature,
                 "condition_slopes": calibration.condition_slopes.tolist(),
+                "child_odds": calibration.child_odds,
             },
-            "limits": {"min_size": 20, "min_brightness": 8, "max_spread": 16},
-            "prior": (shares @ label_mass(train)).round(6).tolist(),
+            "limits": {"min_size": 20, "min_brightness": 8, "max_spread": 16, "max_degraded_spread": 12},
+            "prior": (sampling_shares(train) @ label_mass(train)).round(6).tolist(),
             "training": {
                 "data": sorted({face.source for face in train}),
                 "pretrained": PRETRAINED,
