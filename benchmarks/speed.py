@@ -23,12 +23,8 @@ def speed_rows(frames: Frames, peers: list[OpenVinoPeer]) -> Iterator[list[str]]
     for backdrop, (width, height) in product((frames.scene, frames.clutter), ((640, 480), (1280, 720))):
         for count, target in TARGETS.items():
             rng = np.random.default_rng(0)
-            images = [
-                frames.compose(
-                    backdrop(width, height, rng), [pick(frames.loners, rng) for _ in range(count)], width / 9, rng
-                )[0]
-                for _ in range(FRAMES)
-            ]
+            casts = [[pick(frames.loners, rng) for _ in range(count)] for _ in range(FRAMES)]
+            images = [frames.compose(backdrop(width, height, rng), cast, width / 9, rng)[0] for cast in casts]
             seconds, found = np.zeros((ROUNDS, len(contenders))), np.zeros(len(contenders))
             for turn, index in np.ndindex(seconds.shape):  # in turns, so that a busy moment hits all alike
                 start = time.perf_counter()

@@ -20,7 +20,7 @@ from export.trainer import Schedule, Task, train
 
 SCHEDULES = {
     "face": Schedule(steps=40_000, learning_rate=8e-4, weight_decay=0.05),
-    "proposer": Schedule(steps=30_000, learning_rate=6e-3, weight_decay=0.03),
+    "proposer": Schedule(steps=42_000, learning_rate=6e-3, weight_decay=0.03),
     "refiner": Schedule(steps=42_000, learning_rate=2e-3, weight_decay=0.05),
 }
 FOLDER = click.Path(file_okay=False, path_type=Path)

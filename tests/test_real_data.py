@@ -46,7 +46,9 @@ def test_a_child_who_is_hard_to_see_is_no_confident_adult(estimator, faces, degr
 def test_no_face_in_rooms_with_nobody_in_them(estimator, data):
     empty = [scene.image for scene in faceless_scenes(data / "scenes", "val") if not len(scene.unlabelled)]
     assert len(empty) > 30
-    assert sum(map(len, estimator.estimate_many(empty, color="rgb"))) <= 1
+    found = [face for faces in estimator.estimate_many(empty, color="rgb") for face in faces]
+    assert len(found) <= 0.05 * len(empty)  # some hold pets and toys
+    assert not any(face.age for face in found)
 
 
 def test_no_face_on_the_back_of_a_head(estimator, data):

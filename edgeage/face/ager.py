@@ -38,13 +38,20 @@ class Calibration:
     alphas: tuple[float, float]  # the learned weights of the regression and ranking heads
     log_temperature: float
     condition_slopes: Floats  # added to it in proportion to each condition's probability
+    age_weights: Floats  # multiplies every distribution, which corrects the net's lean toward adulthood
     child_odds: float  # how much likelier childhood is made in a degraded view, where the net leans on its adult prior
 
     @classmethod
     def from_manifest(cls, entry: dict[str, Any]) -> "Calibration":
         regression, ranking = map(float, entry["alphas"])
         slopes = np.array(entry["condition_slopes"], np.float32).reshape(len(CONDITIONS))
-        return cls((regression, ranking), float(entry["log_temperature"]), slopes, float(entry["child_odds"]))
+        return cls(
+            (regression, ranking),
+            float(entry["log_temperature"]),
+            slopes,
+            np.array(entry["age_weights"], np.float32).reshape(AGES),
+            float(entry["child_odds"]),
+        )
 
     def distributions(self, outputs: Sequence[Floats]) -> tuple[Floats, Floats]:
         """The (N, 101) ages, and the probability of each viewing condition."""
@@ -52,7 +59,7 @@ class Calibration:
         conditions = 0.5 + 0.5 * np.tanh(0.5 * condition_logits)
         temperature = np.exp(conditions @ self.condition_slopes + self.log_temperature)
         probs = _native.blend_heads(regression, ranking, temperature, self.alphas[0] / sum(self.alphas))
-        probs += probs * (conditions.max(1, keepdims=True) * (self.child_odds - 1)) * _CHILDHOOD
+        probs *= self.age_weights * (1 + conditions.max(1, keepdims=True) * (self.child_odds - 1) * _CHILDHOOD)
         probs /= probs.sum(1, keepdims=True)
         return probs, conditions
 

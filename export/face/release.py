@@ -47,6 +47,7 @@ def face_release(data: Path, run: Path) -> Release:
                 "alphas": calibration.alphas,
                 "log_temperature": calibration.log_temperature,
                 "condition_slopes": calibration.condition_slopes.tolist(),
+                "age_weights": calibration.age_weights.astype(float).round(4).tolist(),
                 "child_odds": calibration.child_odds,
             },
             "limits": {"min_size": 20, "min_brightness": 8, "max_spread": 16, "max_degraded_spread": 12},
