@@ -21,8 +21,8 @@ _MINORS_WEIGHT = 0.25
 
 def calibrate(net: MultifeatureLite, faces: list[LabelledFace]) -> Calibration:
     """Likelihood on clean and degraded views sets how much each condition widens a distribution. A tilt
-    toward youth takes out the bias on clean faces. The overall temperature then
-    makes the 90% interval cover 90% of the clean faces, counting the worst source for half."""
+    toward youth takes out the bias on clean faces. The overall temperature then makes the 90% interval cover
+    90% of the clean faces, counting the worst source for half."""
     views = [predict(net, aligned(faces, SIZE, name)) for name in (None, *DEGRADATIONS)]
     outputs = [np.concatenate(head) for head in zip(*views, strict=True)]
     truth = true_ages(faces)
