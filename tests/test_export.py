@@ -10,13 +10,14 @@ from torch import nn
 from edgeage import _native
 from edgeage.backends.onnx_runtime import OnnxRunner
 from edgeage.backends.trt.builder import build_engine
-from edgeage.backends.trt.check import check_engine
+from edgeage.backends.trt.check import check_engine, probe
 from edgeage.backends.trt.library import Library
-from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, PRECISIONS, Model
+from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, PRECISIONS, Model, bundled_names
 from export import folder as folder_module
 from export.detector.proposer_task import cell_targets
 from export.face.losses import age_loss, label_distribution
 from export.folder import ExportError, Net, Release, write_folder
+from export.graphs.fp16 import rounding_like_a_gpu
 from export.graphs.int8 import best_scale, quantize
 from export.graphs.trace import trace
 from export.layers import conv
@@ -166,3 +167,14 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, capsys):
     train(Line(), schedule, tmp_path / "broken")
     whole, broken = (torch.load(tmp_path / name / LAST)["average"] for name in ("whole", "broken"))
     assert errors[-1] < errors[0] and all(torch.equal(whole[key], broken[key]) for key in whole)
+
+
+@pytest.mark.parametrize("name", bundled_names())
+def test_the_engine_check_accepts_true_fp16_rounding(name):
+    with rounding_like_a_gpu(BUNDLED / name) as twin:
+        for rounding, graph in zip(Model(twin).graphs.values(), Model(name).graphs.values(), strict=True):
+            engine = OnnxRunner(rounding, "fp16")
+            engine.graph = graph
+            check_engine(engine, "fp16")
+            batch = probe(graph.usual, np.random.default_rng(0))
+            assert not np.array_equal(engine(batch)[0], OnnxRunner(graph, "fp16")(batch)[0])

@@ -57,3 +57,9 @@ def test_no_face_on_the_back_of_a_head(estimator, data):
     for second in (second for first, last in backs for second in range(first, last + 1)):
         video.set(cv2.CAP_PROP_POS_MSEC, 1000 * second)
         assert estimator.estimate(video.read()[1]) == [], second
+
+
+def test_a_head_turned_past_profile_gets_no_age(estimator, data):
+    video = cv2.VideoCapture(data / "video/one-by-one-person-detection.mp4")
+    faces = [face for _ in range(1394) for face in estimator.estimate(video.read()[1])]
+    assert "turned" in {face.problem for face in faces} and not any(face.age for face in faces)

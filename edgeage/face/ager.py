@@ -19,6 +19,7 @@ from edgeage.models.manifest import Graph, Model
 
 # The net reports noise, blur, covered eyes and a covered mouth. These are their names as problems.
 CONDITIONS = ("dark", "blurred", "covered", "covered")
+_MIN_EYE_SPAN = 0.42  # over the distance from eyes to mouth: about 1 from the front, and less than this past profile
 _CHILDHOOD = np.interp(np.arange(AGES), (12, 20), (1, 0)).astype(np.float32)
 
 
@@ -105,8 +106,7 @@ class FaceAger:
                 found.boxes.tolist(), found.logits.tolist(), found.landmarks.tolist(), strict=True
             ):
                 distribution, *quality = next(readings)
-                outside = sum(not (0 <= x <= width and 0 <= y <= height) for x, y in points)
-                problem = self._problem(box, logit, outside, *quality)
+                problem = self._problem(box, logit, _pose_problem(points, width, height), *quality)
                 age = None if problem else Age(distribution, "face", self._name, self._synthetic)
                 faces.append(
                     Face(tuple(box), 0.5 + 0.5 * math.tanh(logit / 2), tuple(map(tuple, points)), age, problem)
@@ -115,17 +115,31 @@ class FaceAger:
         return results
 
     def _problem(
-        self, box: list[float], logit: float, outside: int, spread: float, brightness: float, conditions: list[float]
+        self,
+        box: list[float],
+        logit: float,
+        pose: str | None,
+        spread: float,
+        brightness: float,
+        conditions: list[float],
     ) -> str | None:
         if (box[2] - box[0]) * (box[3] - box[1]) < self._min_size**2:
             return "small"
         if brightness < self._min_brightness:
             return "dark"
-        if logit < -1:
+        if logit < 0:
             return "no face"
-        if outside >= 3:
-            return "cut off"
+        if pose:
+            return pose
         worst = max(conditions)
         if worst > 0.5 and spread > self._max_degraded_spread:
             return CONDITIONS[conditions.index(worst)]
         return "unclear" if spread > self._max_spread else None
+
+
+def _pose_problem(landmarks: list[list[float]], width: int, height: int) -> str | None:
+    if sum(not (0 <= x <= width and 0 <= y <= height) for x, y in landmarks) >= 3:
+        return "cut off"
+    left_eye, right_eye, _, left_corner, right_corner = (complex(x, y) for x, y in landmarks)
+    eyes_to_mouth = abs(left_corner + right_corner - left_eye - right_eye) / 2
+    return "turned" if abs(right_eye - left_eye) < _MIN_EYE_SPAN * eyes_to_mouth else None
