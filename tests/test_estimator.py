@@ -191,12 +191,24 @@ def test_damaged_weights_name_the_path_and_the_remedy(own_model, portrait, file,
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format": 2}, "Upgrade edgeage"), ({"calibration": {}}, "lacks 'alphas'")]
+    ("change", "message"),
+    [
+        ({"format": 2}, "Upgrade edgeage"),
+        ({"calibration": {}}, "lacks 'alphas'"),
+        ({"prior": [float("nan")]}, "NaN is not a number"),
+    ],
 )
 def test_a_manifest_that_cannot_be_followed(own_model, change, message):
     path = own_model / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(EdgeAgeError, match=message):
+        Estimator(own_model, device="cpu").warmup()
+
+
+def test_a_manifest_that_names_other_tensors(own_model):
+    path = own_model / "manifest.json"
+    path.write_text(path.read_text().replace('"pixels"', '"Pixels"'))
+    with pytest.raises(EdgeAgeError, match="its manifest does not name"):
         Estimator(own_model, device="cpu").warmup()
 
 

@@ -54,6 +54,9 @@ class OnnxRunner(Runner):
             raise
         except Exception as error:  # its errors share no base class
             raise ModelError(f"ONNX Runtime cannot load {path}: {error}") from error
+        held = [tensor.name for tensor in (*self._session.get_inputs(), *self._session.get_outputs())]
+        if set(held) != {graph.input, *graph.outputs}:
+            raise ModelError(f"{path} has the tensors {held}, which its manifest does not name. Export it again.")
 
     def _run(self, batch: Pixels) -> list[Floats]:
         outputs: list[Floats] = self._session.run(self.graph.outputs, {self.graph.input: batch})

@@ -78,10 +78,8 @@ class FaceAger:
             self._size = int(model.manifest["preprocessing"]["size"])
             limits = model.manifest["limits"]
             self._min_size, self._min_brightness = float(limits["min_size"]), float(limits["min_brightness"])
-            self._max_spread, self._max_degraded_spread = (
-                float(limits["max_spread"]),
-                float(limits["max_degraded_spread"]),
-            )
+            self._max_spread = float(limits["max_spread"])
+            self._max_degraded_spread = float(limits["max_degraded_spread"])
             graph = model.graphs["age"]
         self._net = open_graph(graph)
 

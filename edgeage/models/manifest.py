@@ -49,10 +49,12 @@ class Model:
     def __init__(self, name_or_folder: str | os.PathLike[str], task: str | None = None) -> None:
         self.folder = _find(name_or_folder)
         with self.reading():
-            self.manifest: dict[str, Any] = json.loads((self.folder / MANIFEST).read_bytes())
+            self.manifest: dict[str, Any] = json.loads(
+                (self.folder / MANIFEST).read_bytes(), parse_constant=_not_a_number
+            )
             if self.manifest["format"] != FORMAT:
                 raise ModelError(
-                    f"{self.folder} has format {self.manifest['format']}; this edgeage reads format {FORMAT}. "
+                    f"{self.folder} has format {self.manifest['format']!r}; this edgeage reads format {FORMAT}. "
                     "Upgrade edgeage."
                 )
             if task not in (None, self.manifest["task"]):
@@ -98,6 +100,10 @@ class Model:
 
 def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob(f"*/{MANIFEST}"))
+
+
+def _not_a_number(constant: str) -> float:
+    raise ValueError(f"{constant} is not a number")
 
 
 def _find(name_or_folder: str | os.PathLike[str]) -> Path:
