@@ -14,8 +14,8 @@ class Depthwise(nn.Conv2d):
         return super().forward(input)
 
 
-def conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, *, relu: bool = True) -> nn.Sequential:
-    return _with_norm(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), relu)
+def conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
+    return _with_norm(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), relu=True)
 
 
 def depthwise(channels: int, kernel: int, stride: int = 1, *, relu: bool = True) -> nn.Sequential:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeage import _native
 from edgeage.arrays import Floats
@@ -25,7 +26,7 @@ class Detections(NamedTuple):
     logits: Floats  # (N,): the log-odds of a face
     landmarks: Floats  # (N, 5, 2)
 
-    def take(self, rows: np.typing.NDArray[np.intp]) -> "Detections":
+    def take(self, rows: NDArray[np.intp]) -> "Detections":
         return Detections(self.boxes.take(rows, 0), self.logits.take(rows), self.landmarks.take(rows, 0))
 
 
@@ -36,9 +37,9 @@ class FaceDetector:
     def __init__(self, model: Model, open_graph: Callable[[Graph], Runner]) -> None:
         with model.reading():
             calibration = model.manifest["calibration"]
-            self.proposal_score = float(calibration["proposal_score"])
-            self.candidate_logit = float(calibration["candidate_logit"])
-            self.face_logit = float(calibration["face_logit"])
+            self._proposal_score = float(calibration["proposal_score"])
+            self._candidate_logit = float(calibration["candidate_logit"])
+            self._face_logit = float(calibration["face_logit"])
             proposer, refiner = model.graphs["proposer"], model.graphs["refiner"]
         self._window = refiner.usual[-1]
         self._proposer, self._refiner = open_graph(proposer), open_graph(refiner)
@@ -46,9 +47,9 @@ class FaceDetector:
     def detect(self, picture: Picture, min_face: float | None = None) -> Detections:
         """Every face, largest first."""
         factor = first_factor(picture, min_face)
-        candidates = scan(self._proposer, picture, factor, self.proposal_score)
+        candidates = scan(self._proposer, picture, factor, self._proposal_score)
         logits, points = self._refine(picture, candidates)
-        likely = (logits > self.candidate_logit).nonzero()[0]
+        likely = (logits > self._candidate_logit).nonzero()[0]
         if not len(likely):
             return _NOTHING
         scored = np.empty((len(likely), 5), np.float32)
@@ -60,14 +61,14 @@ class FaceDetector:
         corrected = _clipped_boxes(points, picture)
         scored[:, 4] = (scored[:, 4] + logits) / 2
         moved = np.abs(corrected - boxes).max(1) > _SETTLED * (boxes[:, 2] - boxes[:, 0])
-        unsettled = (moved & (scored[:, 4] > self.face_logit)).nonzero()[0]
+        unsettled = (moved & (scored[:, 4] > self._face_logit)).nonzero()[0]
         if len(unsettled):
             boxes[unsettled] = corrected[unsettled]
             logits[unsettled], points[unsettled] = self._refine(picture, boxes[unsettled])
 
         sizes = boxes[:, 2:] - boxes[:, :2]
         doubt = _SMALL_FACE_DOUBT * np.log2(_SURE_WIDTH / sizes[:, 0].clip(1, _SURE_WIDTH))
-        wanted = (scored[:, 4] > self.face_logit + doubt) & (sizes[:, 0] > _MIN_FACE_SLACK * (min_face or 1))
+        wanted = (scored[:, 4] > self._face_logit + doubt) & (sizes[:, 0] > _MIN_FACE_SLACK * (min_face or 1))
         kept = _native.suppress(scored, _MAX_OVERLAP)
         kept = kept[wanted.take(kept)]
         largest_first = kept.take((-sizes[:, 0] * sizes[:, 1]).take(kept).argsort(kind="stable"))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edgeage.arrays import Floats, Pixels
-from export.detector.scenes import Scene, areas, ious, overlaps
+from export.detector.scenes import Scene, ious
 
 MIN_IOU = 0.4
 
@@ -18,9 +18,8 @@ def score_boxes(find: Callable[[Pixels], Floats], scenes: list[Scene], min_width
         boxes = find(scene.image)
         counted = scene.boxes[:, 2] - scene.boxes[:, 0] >= min_width
         wanted += int(counted.sum())
-        excused = overlaps(boxes, scene.unlabelled).max(1, initial=0) > 0.3 * areas(boxes)
         free = np.ones(len(scene.boxes), bool)
-        for fits, excuse in zip(ious(boxes, scene.boxes), excused, strict=True):
+        for fits, excuse in zip(ious(boxes, scene.boxes), scene.in_unlabelled(boxes), strict=True):
             if (fits * free).max(initial=0) >= MIN_IOU:
                 match = (fits * free).argmax()
                 free[match] = False

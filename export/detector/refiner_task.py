@@ -17,7 +17,7 @@ from edgeage.media.picture import Picture
 from export import degrade
 from export.crops import cut, into_crop
 from export.detector.networks import WINDOW, Proposer, Refiner
-from export.detector.scenes import Scene, SceneSet, areas, ious, overlaps
+from export.detector.scenes import Scene, SceneSet, ious
 from export.detector.views import back_of_head, box_size, boxes_in_view, paste, pattern, pick, plain, view_matrix
 from export.mobilenet import load_pretrained
 from export.trainer import as_batch, load_best, predict
@@ -33,8 +33,7 @@ def mistakes(proposer: Proposer, scene: Scene) -> Floats:
     run = partial(predict, proposer)
     boxes = np.concatenate([scan(run, Picture(scene.image, False), factor, 0.1) for factor in (1, 2)])
     wrong = (ious(boxes, scene.boxes) < 0.15).all(1) & (boxes[:, 2] - boxes[:, 0] > 14)
-    wrong &= (overlaps(boxes, scene.unlabelled) < 0.3 * areas(boxes)[:, None]).all(1)
-    return np.asarray(boxes[wrong, :4])
+    return np.asarray(boxes[wrong & ~scene.in_unlabelled(boxes), :4])
 
 
 def _window(box: Floats, rng: Generator, *, turn: bool = True) -> Floats:

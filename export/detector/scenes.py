@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeage.arrays import Floats, Pixels
 from export.face.data import decode, read_faces
@@ -22,6 +23,10 @@ class Scene:
     boxes: Floats  # (N, 4) as x1, y1, x2, y2
     landmarks: Floats  # (N, 5, 2), NaN where unknown
     unlabelled: Floats  # (M, 4): regions that may hold other faces
+
+    def in_unlabelled(self, boxes: Floats) -> NDArray[np.bool_]:
+        """Which boxes lie so far inside such a region that they count neither way."""
+        return np.asarray(overlaps(boxes, self.unlabelled).max(1, initial=0) > 0.3 * areas(boxes))
 
 
 def toppled(scene: Scene) -> list[Scene]:
