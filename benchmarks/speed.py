@@ -1,8 +1,9 @@
 """Frames to ages, on one thread."""
 
 import time
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from itertools import product
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +15,18 @@ from export.detector.views import pick
 
 TARGETS = {1: 3, 5: 2}  # faces: times as fast as the peer
 FRAMES, ROUNDS = 30, 9
+Input = TypeVar("Input")
+
+
+def median_times(contenders: Sequence[Callable[[Input], object]], inputs: Sequence[Input]) -> list[float]:
+    """Milliseconds per input. Contenders run in turns, so that a busy moment hits all alike."""
+    seconds = np.zeros((ROUNDS, len(contenders)))
+    for turn, index in np.ndindex(seconds.shape):
+        start = time.perf_counter()
+        for each in inputs:
+            contenders[index](each)
+        seconds[turn, index] = time.perf_counter() - start
+    return [float(total) * 1000 / len(inputs) for total in np.median(seconds, 0)]
 
 
 def speed_rows(frames: Frames, peers: list[OpenVinoPeer]) -> Iterator[list[str]]:
@@ -25,12 +38,8 @@ def speed_rows(frames: Frames, peers: list[OpenVinoPeer]) -> Iterator[list[str]]
             rng = np.random.default_rng(0)
             casts = [[pick(frames.loners, rng) for _ in range(count)] for _ in range(FRAMES)]
             images = [frames.compose(backdrop(width, height, rng), cast, width / 9, rng)[0] for cast in casts]
-            seconds, found = np.zeros((ROUNDS, len(contenders))), np.zeros(len(contenders))
-            for turn, index in np.ndindex(seconds.shape):  # in turns, so that a busy moment hits all alike
-                start = time.perf_counter()
-                found[index] = sum(len(contenders[index](image)) for image in images) / FRAMES
-                seconds[turn, index] = time.perf_counter() - start
-            ours, *theirs = (1000 * np.median(seconds, 0) / FRAMES).tolist()
+            found = [sum(len(contender(image)) for image in images) / FRAMES for contender in contenders]
+            ours, *theirs = median_times(contenders, images)
             cells = [f"{time:.2f} ms, {time / ours:.1f}x" for time in theirs]
             faces = f"{count} (found: {', '.join(f'{each:.1f}' for each in found)})"
             yield [f"{width}x{height} {backdrop.__name__}", faces, f"{ours:.2f} ms", *cells, f"{target}x"]

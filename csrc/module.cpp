@@ -4,10 +4,13 @@
 
 #include <cmath>
 #include <string>
+#include <tuple>
 
 #include "boxes.h"
 #include "distributions.h"
+#include "population.h"
 #include "resample.h"
+#include "silhouettes.h"
 #include "simd.h"
 
 namespace py = pybind11;
@@ -49,6 +52,15 @@ Rows rows(const py::array& array, const char* name, py::ssize_t count = kAny, py
     const float* data = dense<float>(array, name, {count, width});
     require(array.shape(1) > 0 && array.shape(1) <= kMaxSide, "rows need 1 to 2^24 columns");
     return {data, array.shape(0), static_cast<int>(array.shape(1))};
+}
+
+const int32_t* group_edges(const py::array& edges, Rows input) {
+    const int32_t* edge = dense<int32_t>(edges, "edges", {kAny});
+    const py::ssize_t groups = edges.size() - 1;
+    require(groups > 0 && groups <= kMaxSide && edge[0] >= 0 && edge[groups] <= input.width &&
+                std::is_sorted(edge, edge + groups + 1),
+            "edges must be two or more rising column numbers");
+    return edge;
 }
 
 Picture picture(const py::array& array) {
@@ -105,11 +117,8 @@ void bind_distributions(py::module_& module) {
 
     module.def("bin_sums", [](const py::array& probs, const py::array& edges) {
         const Rows input = rows(probs, "probs");
-        const int32_t* edge = dense<int32_t>(edges, "edges", {kAny});
+        const int32_t* edge = group_edges(edges, input);
         const py::ssize_t groups = edges.size() - 1;
-        require(groups > 0 && groups <= kMaxSide && edge[0] >= 0 && edge[groups] <= input.width &&
-                    std::is_sorted(edge, edge + groups + 1),
-                "edges must be two or more rising column numbers");
         Floats sums({probs.shape(0), groups});
         without_gil(bin_sums, input, edge, static_cast<int>(groups), sums.mutable_data());
         return sums;
@@ -125,6 +134,29 @@ void bind_distributions(py::module_& module) {
         without_gil(quantiles, input, level, static_cast<int>(levels.size()), ages.mutable_data());
         return ages;
     }, "probs"_a, "levels"_a);
+}
+
+void bind_population(py::module_& module) {
+    module.def("top_rows", [](const py::array& probs, int begin, int end, py::ssize_t count) {
+        const Rows input = rows(probs, "probs");
+        require(0 <= begin && begin < end && end <= input.width, "begin and end must enclose some columns");
+        require(count >= 1, "count must be 1 or more");
+        const std::vector<Ranked> best = without_gil(top_rows, input, begin, end, count);
+        py::array_t<std::ptrdiff_t> numbers(best.size());
+        Floats masses(best.size());
+        for (size_t i = 0; i < best.size(); ++i) std::tie(masses.mutable_data()[i], numbers.mutable_data()[i]) = best[i];
+        return py::make_tuple(numbers, masses);
+    }, "probs"_a, "begin"_a, "end"_a, "count"_a);
+
+    module.def("group_votes", [](const py::array& probs, const py::array& weights, const py::array& edges) {
+        const Rows input = rows(probs, "probs");
+        const float* weight = dense<float>(weights, "weights", {input.width});
+        const int32_t* edge = group_edges(edges, input);
+        py::array_t<double> votes(edges.size() - 1), variances(edges.size() - 1);
+        const auto bad_row = without_gil(group_votes, input, weight, edge, static_cast<int>(votes.size()),
+                                         votes.mutable_data(), variances.mutable_data());
+        return py::make_tuple(votes, variances, bad_row);
+    }, "probs"_a, "weights"_a, "edges"_a);
 }
 
 void bind_resample(py::module_& module) {
@@ -182,11 +214,40 @@ void bind_boxes(py::module_& module) {
     }, "boxes"_a, "max_overlap"_a);
 }
 
+Frames frames(const py::array& array) {
+    require(array.size() > 0 && array.shape(0) <= 1 << 23 && std::max(array.shape(1), array.shape(2)) <= kMaxMaskSide,
+            "frames need to be 1 to 2^23, with sides of 1 to 65535");
+    return {array.shape(0), static_cast<int>(array.shape(1)), static_cast<int>(array.shape(2))};
+}
+
+void bind_silhouettes(py::module_& module) {
+    module.def("normalize_silhouettes", [](const py::array& masks, int height, int width) {
+        const uint8_t* input = dense<uint8_t>(masks, "masks", {kAny, kAny, kAny});
+        require(std::min(height, width) >= 1 && std::max(height, width) <= 512, "height and width must be 1 to 512");
+        const Frames from = frames(masks), to{from.count, height, width};
+        Pixels out({from.count, py::ssize_t{height}, py::ssize_t{width}});
+        Floats figures({from.count, py::ssize_t{4}});
+        without_gil(normalize_silhouettes, input, from, to, out.mutable_data(),
+                    reinterpret_cast<Figure*>(figures.mutable_data()));
+        return py::make_tuple(out, figures);
+    }, "masks"_a, "height"_a, "width"_a);
+
+    module.def("gait_energy", [](const py::array& silhouettes) {
+        const uint8_t* input = dense<uint8_t>(silhouettes, "silhouettes", {kAny, kAny, kAny});
+        const Frames size = frames(silhouettes);
+        Pixels out({size.height, size.width});
+        without_gil(gait_energy, input, size, out.mutable_data());
+        return out;
+    }, "silhouettes"_a);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
     module.def("simd_level", simd_level);
     bind_distributions(module);
+    bind_population(module);
     bind_resample(module);
     bind_boxes(module);
+    bind_silhouettes(module);
 }

@@ -4,6 +4,8 @@ from edgeage.age import Age
 from edgeage.errors import EdgeAgeError
 from edgeage.estimator import Estimator
 from edgeage.face.result import Face
+from edgeage.population.counting import count
+from edgeage.population.ranking import search
 
-__version__ = "0.1.0"
-__all__ = ["Age", "EdgeAgeError", "Estimator", "Face"]
+__version__ = "0.2.0"
+__all__ = ["Age", "EdgeAgeError", "Estimator", "Face", "count", "search"]

@@ -24,6 +24,14 @@ def bin_sums(probs: Floats, edges: NDArray[np.int32]) -> Floats:
 def quantiles(probs: Floats, levels: Floats) -> Floats:
     """(N, levels) ages, interpolated inside a year."""
 
+def top_rows(probs: Floats, begin: int, end: int, count: int) -> tuple[NDArray[np.intp], Floats]:
+    """The rows with the most mass in these columns, best first, and their masses."""
+
+def group_votes(
+    probs: Floats, weights: Floats, edges: NDArray[np.int32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64], int]:
+    """Per group, the summed votes of the reweighted rows, and their variances; and the first bad row, or -1."""
+
 def shrink(pixels: Pixels, factor: int) -> Pixels:
     """The mean of each block of an (H, W, 3) picture."""
 
@@ -41,3 +49,10 @@ def decode(maps: Floats, min_score: float, stride: float, x: float, y: float) ->
 
 def suppress(boxes: Floats, max_overlap: float) -> NDArray[np.intp]:
     """The rows that share at most `max_overlap` of the smaller box with any better row, best first."""
+
+def normalize_silhouettes(masks: Pixels, height: int, width: int) -> tuple[Pixels, Floats]:
+    """(T, H, W) masks as (T, height, width), each figure scaled to that height and centred; and per mask, the figure's
+    top, height and centre, and the share of the foreground that lies apart from it."""
+
+def gait_energy(silhouettes: Pixels) -> Pixels:
+    """The mean of (T, H, W) frames."""

@@ -11,6 +11,7 @@ from edgeage.arrays import Floats
 from edgeage.errors import InputError
 
 AGES = 101
+CHILDHOOD_ENDS = 13
 _HALF = np.array([0.5], np.float32)
 
 
@@ -31,6 +32,7 @@ class Age:
     cue: str = "face"
     model: str = ""
     synthetic: bool = False
+    usual: Floats | None = None  # its model's mean answer, which counting corrects for
 
     def __post_init__(self) -> None:
         probs = np.array(self.probs, np.float32)
@@ -91,7 +93,7 @@ class Age:
         return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Age, (self.probs, self.cue, self.model, self.synthetic)  # copies stay read-only
+        return Age, (self.probs, self.cue, self.model, self.synthetic, self.usual)  # copies stay read-only
 
     def __repr__(self) -> str:
         return f"Age(years={self.years:.1f}, interval={self.interval()}, cue={self.cue!r}, model={self.model!r})"

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal, overload
@@ -10,6 +11,7 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgeage.age import Age
 from edgeage.arrays import Floats
 from edgeage.backends.choice import choose_backend
 from edgeage.batching import batches
@@ -18,8 +20,10 @@ from edgeage.face.ager import AlignedFaces, FaceAger
 from edgeage.face.detector import FaceDetector
 from edgeage.face.result import Face
 from edgeage.face.scan import SMALLEST_FACE
+from edgeage.gait.ager import GaitAger
+from edgeage.gate import DEFAULT_FALSE_ACCEPT, Gate
 from edgeage.media.picture import ImageLike, Picture, load_picture
-from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, DETECTOR, Model
+from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, DEFAULT_GAIT_MODEL, DETECTOR, GEI_MODEL, Model
 from edgeage.shutdown import finished_before_exit
 
 MAX_BOXES = 10_000
@@ -28,13 +32,14 @@ MAX_BOXES = 10_000
 class Estimator:
     """Estimates ages. It is safe to share between threads, and pickles by its settings.
 
-    `face` is a bundled name or a model folder. `threads` is how many files `estimate_many` works on at once.
-    `min_face` is the narrowest face to find, in pixels: by default 40, and less in small images.
+    `face` and `gait` are bundled names or model folders. `threads` is how many files `estimate_many` works on at
+    once. `min_face` is the narrowest face to find, in pixels: by default 40, and less in small images.
     """
 
     def __init__(
         self,
         face: str | os.PathLike[str] = DEFAULT_FACE_MODEL,
+        gait: str | os.PathLike[str] = DEFAULT_GAIT_MODEL,
         *,
         device: str = "auto",
         precision: str = "auto",
@@ -46,9 +51,11 @@ class Estimator:
         self._min_face = _checked_min_face(min_face)
         self._threads = int(threads or min(os.cpu_count() or 1, 4))
         self._models = Model(DETECTOR, "face-detector"), Model(face, "face-age")
+        self._gait_model = Model(gait, "gait-age")
         self._backend = choose_backend(device, precision)
         self._settings = {
             "face": face if self._models[1].folder.parent == BUNDLED else self._models[1].folder,
+            "gait": gait if self._gait_model.folder.parent == BUNDLED else self._gait_model.folder,
             "device": device,
             "precision": precision,
             "threads": threads,
@@ -56,6 +63,7 @@ class Estimator:
         }
         self._loading, self._process = threading.Lock(), os.getpid()
         self._loaded: tuple[FaceDetector, FaceAger] | None = None
+        self._gait_agers: dict[bool, GaitAger] = {}
 
     @property
     def device(self) -> str:
@@ -75,6 +83,7 @@ class Estimator:
         blank = np.zeros((64, 64, 3), np.uint8)
         self.estimate(blank)
         self.estimate(blank, boxes=[(0, 0, 64, 64)])
+        self._gait_stage(for_gei=False)
 
     @finished_before_exit
     def estimate(
@@ -132,6 +141,30 @@ class Estimator:
         return [faces[0] for faces in self._judge_all(find, _checked_many(crops), False) if isinstance(faces, list)]
 
     @finished_before_exit
+    def estimate_gait(
+        self,
+        silhouettes: Iterable[ArrayLike] | None = None,
+        *,
+        gei: ArrayLike | None = None,
+        fps: float | None = None,
+        height_m: float | None = None,
+    ) -> Age:
+        """The age of one side-on walker, from a mask per frame (bool or uint8, of any size) or a gait energy image.
+
+        `fps` lets cadence count, and `height_m` height. What is not such a walk raises.
+        """
+        if silhouettes is not None and gei is None:
+            return self._gait_stage(for_gei=False).judge(silhouettes, fps, height_m)
+        if gei is None or silhouettes is not None or fps is not None:
+            raise InputError("Expected either silhouettes, or gei= without fps=, as one image shows no cadence.")
+        return self._gait_stage(for_gei=True).judge_gei(gei, height_m)
+
+    def gate(self, limit: int, false_accept: float = DEFAULT_FALSE_ACCEPT) -> Gate:
+        """A check that someone is `limit` or older, which passes at most a share `false_accept` of people in the
+        five years below it."""
+        return Gate(self._models[1], limit, false_accept)
+
+    @finished_before_exit
     def _find(self, image: ImageLike, color: str, min_face: float | None) -> AlignedFaces:
         detector, ager = self._stages()
         picture = load_picture(image, color)
@@ -151,16 +184,30 @@ class Estimator:
 
     @finished_before_exit
     def _stages(self) -> tuple[FaceDetector, FaceAger]:
-        if self._process != os.getpid():  # a fork may have copied the lock while it was held
-            self._backend = choose_backend(self.device, self.precision)
-            self._loading, self._process = threading.Lock(), os.getpid()
-        with self._loading:
+        with self._loading_lock():
             if self._loaded is None:
                 for model in self._models:
                     model.verify()
                 detector, face = self._models
                 self._loaded = FaceDetector(detector, self._backend.open), FaceAger(face, self._backend.open)
             return self._loaded
+
+    @finished_before_exit
+    def _gait_stage(self, *, for_gei: bool) -> GaitAger:
+        """The bundled GaitSet cannot read an energy image, so the bundled GEINet does."""
+        stand_in = for_gei and self._gait_model.folder == BUNDLED / DEFAULT_GAIT_MODEL
+        with self._loading_lock():
+            if stand_in not in self._gait_agers:
+                model = Model(GEI_MODEL) if stand_in else self._gait_model
+                model.verify()
+                self._gait_agers[stand_in] = GaitAger(model, self._backend.open)
+            return self._gait_agers[stand_in]
+
+    def _loading_lock(self) -> AbstractContextManager[Any]:
+        if self._process != os.getpid():  # a fork may have copied the lock while it was held
+            self._backend = choose_backend(self.device, self.precision)
+            self._loading, self._process = threading.Lock(), os.getpid()
+        return self._loading
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Estimator, **self._settings), ()  # type: ignore[arg-type]

@@ -129,13 +129,13 @@ def camera(image: Pixels, rng: Generator, fewest_pixels: int) -> tuple[Pixels, b
     """A random camera's view of a square image, and whether it came out noisy and blurred."""
     size = len(image)
     image = recolor(image, rng)
-    detail = 1.0
+    detail = 96.0  # how many pixels across still carry any
     if rng.random() < 0.08:
         sigma = rng.uniform(0.6, 0.6 + size / 36 * (1 - fewest_pixels / size))
-        image, detail = blur(image, rng, sigma), 0.6 / sigma
+        image, detail = blur(image, rng, sigma), 0.6 * size / sigma
     if rng.random() < 0.25:
         side = round(fewest_pixels * (size / fewest_pixels) ** rng.uniform(0, 0.9))
-        image, detail = resize(image, side, side), min(detail, side / size)
+        image, detail = resize(image, side, side), min(detail, side)
     gain, noise, light = 1.0, 0.0, rng.random()
     if light < 0.1:
         gain, noise = float(np.exp(rng.uniform(-2.4, -0.7))), rng.uniform(0.5, 12)
@@ -147,4 +147,4 @@ def camera(image: Pixels, rng: Generator, fewest_pixels: int) -> tuple[Pixels, b
         image = jpeg(image, int(rng.integers(12, 85)))
     if len(image) != size:
         image = resize(image, size, size)
-    return image, noise / gain > 15, detail < 0.4
+    return image, noise / gain > 15, detail < 38.4

@@ -5,7 +5,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,7 @@ class Release:
     manifest: dict[str, Any]  # the task's own entries
     evaluate: Callable[[Path, str], dict[str, float]]  # a folder's figures on val, in one precision
     tolerances: dict[str, dict[str, float]]  # by precision and figure: how far it may be from FP32's
+    files: dict[str, bytes] = field(default_factory=dict)  # beside the graphs
 
 
 def write_folder(release: Release, destination: Path) -> dict[str, Any]:
@@ -57,6 +58,8 @@ def write_folder(release: Release, destination: Path) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
         folder = Path(scratch)
         graphs = {name: _write_net(name, net, folder) for name, net in release.nets.items()}
+        for name, content in release.files.items():
+            (folder / name).write_bytes(content)
         checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
         manifest = {
             "format": FORMAT,

@@ -4,11 +4,12 @@ import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
@@ -17,6 +18,7 @@ from edgeage.errors import InputError
 
 WARMUP_STEPS = 200
 DECAY_SHARE = 0.75
+AVERAGED_SHARE, AVERAGE_EVERY = 0.02, 8  # the moving average looks back this share of a run
 BEST, LAST = "best.pt", "last.pt"
 Net = TypeVar("Net", bound=nn.Module)
 
@@ -28,11 +30,11 @@ class Task(Protocol):
     def initialize(self, rng: np.random.Generator) -> None:
         """Loads the weights that a new run starts from."""
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
-        """The loss of one fresh batch."""
+    def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
+        """The loss of one fresh batch, with this share of the run done."""
 
     def validate(self, net: nn.Module) -> dict[str, float]:
-        """Figures on held-out data. The lowest "error" picks the best checkpoint."""
+        """Figures on held-out data. The lowest "error" picks the best checkpoint; without one, none is picked."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ class Schedule:
     seed: int = 0
     bfloat16: bool = False
     device: str = "cpu"
+    decay: str = "linear"  # or "none", or "plateau": tenfold whenever val stops improving
 
     def rate(self, step: int) -> float:
         """Flat, then falling to zero, so that a run can be lengthened before its decay starts."""
-        return self.learning_rate * min((step + 1) / WARMUP_STEPS, 1, (1 - step / self.steps) / DECAY_SHARE)
+        warmup = min(WARMUP_STEPS, self.steps / 10)
+        return self.learning_rate * min((step + 1) / warmup, 1, (1 - step / self.steps) / DECAY_SHARE)
 
 
 def as_batch(images: list[Pixels], net: nn.Module) -> Tensor:
@@ -59,7 +63,7 @@ def predict(net: nn.Module, samples: Pixels) -> list[Floats]:
     """The outputs for planar inputs, without gradients."""
     with torch.no_grad():
         parts = [net(batch.to(next(net.parameters()).device)) for batch in torch.from_numpy(samples).split(64)]
-    return [torch.cat(output).cpu().numpy() for output in zip(*parts, strict=True)]
+    return [torch.cat(output).float().cpu().numpy() for output in zip(*parts, strict=True)]
 
 
 def train(task: Task, schedule: Schedule, run: Path) -> None:
@@ -68,15 +72,14 @@ def train(task: Task, schedule: Schedule, run: Path) -> None:
     if not (run / LAST).exists():
         task.initialize(np.random.default_rng(schedule.seed))
     net = task.net.to(schedule.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True).eval()
-    optimizer = torch.optim.AdamW(
-        [
-            {"params": [p for p in net.parameters() if p.ndim > 1], "weight_decay": schedule.weight_decay},
-            {"params": [p for p in net.parameters() if p.ndim <= 1], "weight_decay": 0},
-        ],
-        fused=True,
-    )
+    decay = max(0, 1 - AVERAGE_EVERY / (AVERAGED_SHARE * schedule.steps))
+    average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True).eval()
+    optimizer = torch.optim.AdamW(_parameter_groups(net, schedule), fused=True)
+    scales = [group["lr"] / schedule.learning_rate for group in optimizer.param_groups]
+    plateau = ReduceLROnPlateau(optimizer, patience=5)
     parts = {"net": net, "average": average, "optimizer": optimizer}
+    if schedule.decay == "plateau":
+        parts["plateau"] = plateau
     done, best = 0, float("inf")
     if (run / LAST).exists():
         state = torch.load(run / LAST, map_location=schedule.device)
@@ -86,26 +89,30 @@ def train(task: Task, schedule: Schedule, run: Path) -> None:
 
     net.train()
     losses = []
+    generator = torch.cuda.default_generators[0] if schedule.device == "cuda" else torch.default_generator
     for step in tqdm(range(done, schedule.steps), initial=done, total=schedule.steps, disable=None):
         rng = np.random.default_rng([schedule.seed, step])
-        torch.default_generator.manual_seed(int(rng.integers(1 << 62)))
-        for group in optimizer.param_groups:
-            group["lr"] = schedule.rate(step)
+        generator.manual_seed(int(rng.integers(1 << 62)))
+        if schedule.decay == "linear":
+            for group, scale in zip(optimizer.param_groups, scales, strict=True):
+                group["lr"] = scale * schedule.rate(step)
         with torch.autocast(schedule.device, torch.bfloat16, enabled=schedule.bfloat16):
-            loss = task.loss(rng)
+            loss = task.loss(rng, step / schedule.steps)
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(net.parameters(), 5, foreach=True)
         optimizer.step()
         losses.append(loss.item())
         done = step + 1
-        if done % 8 == 0 or done == schedule.steps:
+        if done % AVERAGE_EVERY == 0 or done == schedule.steps:
             average.update_parameters(net)
         if done % schedule.validate_every == 0 or done == schedule.steps:
             with torch.no_grad():
                 figures = {"loss": float(np.mean(losses)), **task.validate(average.module)}
             losses.clear()
-            if figures["error"] < best:
+            if schedule.decay == "plateau":
+                plateau.step(figures["error"])
+            if figures.get("error", best) < best:
                 best = figures["error"]
                 _save(average.module.state_dict(), run / BEST)
             state = {name: part.state_dict() for name, part in parts.items()}
@@ -114,9 +121,22 @@ def train(task: Task, schedule: Schedule, run: Path) -> None:
             tqdm.write(json.dumps({"time": time.strftime("%X"), "step": done, **rounded}))
 
 
+def _parameter_groups(net: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:
+    """Only matrices and kernels decay. A net's `rate_scales` multiply the learning rate, by prefix of name."""
+    scales: dict[str, float] = getattr(net, "rate_scales", {})
+    groups: dict[tuple[bool, float], list[Tensor]] = {}
+    for name, parameter in net.named_parameters():
+        scale = next((scale for prefix, scale in scales.items() if name.startswith(prefix)), 1)
+        groups.setdefault((parameter.ndim <= 1, scale), []).append(parameter)
+    return [
+        {"params": members, "lr": scale * schedule.learning_rate, "weight_decay": 0 if flat else schedule.weight_decay}
+        for (flat, scale), members in sorted(groups.items())
+    ]
+
+
 def load_best(net: Net, run: Path) -> Net:
     if not (run / BEST).exists():
-        raise InputError(f"{run / BEST} does not exist. Run `python -m export train {run.name}` first.")
+        raise InputError(f"{run / BEST} does not exist. Train that net with `python -m export train` first.")
     net.load_state_dict(torch.load(run / BEST, map_location="cpu"))
     return net.eval()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 from edgeage import Estimator
@@ -56,3 +57,16 @@ def python():
 def own_model(tmp_path):
     """A model folder outside the package."""
     return shutil.copytree(BUNDLED / DEFAULT_FACE_MODEL, tmp_path / "my model")
+
+
+@pytest.fixture(scope="session")
+def export():
+    """Runs python -m export in this process."""
+    from export.__main__ import main
+
+    def run(*arguments, fails=False):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert bool(result.exit_code) == fails, result.output
+        return result
+
+    return run

@@ -76,3 +76,34 @@ def suppress(boxes, max_overlap):
         if not (sides.clip(0).prod(1) > max_overlap * np.minimum(areas[kept], areas[index])).any():
             kept.append(index)
     return kept
+
+
+def _coverage(start, step, cells, length):
+    """(cells, length): how much of each source pixel lies in each cell."""
+    edges = start + step * np.arange(cells + 1)[:, None]
+    return (np.minimum(edges[1:], np.arange(length) + 1) - np.maximum(edges[:-1], np.arange(length))).clip(min=0) / step
+
+
+def normalize_silhouette(mask, height, width):
+    """For a mask with one unbroken figure."""
+    figure = mask > mask.max() // 2
+    rows = np.flatnonzero(figure.any(1))
+    figure = figure[rows[0] : rows[-1] + 1]
+    mass = np.append(0, figure.sum(0).cumsum())
+    centre, step = np.interp(mass[-1] / 2, mass, np.arange(len(mass))), len(figure) / height
+    down, across = (
+        _coverage(0, step, height, len(figure)),
+        _coverage(centre - step * width / 2, step, width, mask.shape[1]),
+    )
+    return 255 * down @ figure @ across.T, (rows[0], len(figure), centre, 0)
+
+
+def top_rows(probs, begin, end, count):
+    masses = probs[:, begin:end].sum(1)
+    best = np.argsort(-masses, kind="stable")[:count]
+    return best, masses[best]
+
+
+def group_votes(probs, weights, edges):
+    votes = bin_sums(probs * weights / (probs @ weights)[:, None], edges)
+    return votes.sum(0), (votes * (1 - votes)).sum(0)

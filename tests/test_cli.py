@@ -93,3 +93,15 @@ def test_exit_statuses(tmp_path):
     empty, unknown = run("estimate", tmp_path), run("estimate", sample_portrait(), "--face", "nope")
     assert empty.exit_code == unknown.exit_code == 1
     assert "holds no pictures" in empty.stderr and "nope is not a folder" in unknown.stderr
+
+
+def test_at_least_adds_a_verdict_to_each_form():
+    table, lines, rows = (
+        run("estimate", sample_portrait(), "--at-least", 18, *form) for form in ([], ["--json"], ["--csv"])
+    )
+    header, row = table.stdout.splitlines()
+    assert row[header.index("18+") :].startswith("over")
+    assert json.loads(lines.stdout)["faces"][0]["verdict"] == next(csv.DictReader(io.StringIO(rows.stdout)))["verdict"]
+    refused = run("estimate", sample_portrait(), "--at-least", 18, "--false-accept", 1e-4)
+    assert refused.exit_code == 1 and "3/n" in refused.stderr and not refused.stdout
+    assert run("estimate", sample_portrait(), "--false-accept", 0.1).exit_code == 2

@@ -193,7 +193,7 @@ def test_damaged_weights_name_the_path_and_the_remedy(own_model, portrait, file,
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade edgeage"),
+        ({"format": 3}, "Upgrade edgeage"),
         ({"calibration": {}}, "lacks 'alphas'"),
         ({"prior": [float("nan")]}, "NaN is not a number"),
     ],

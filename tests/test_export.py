@@ -16,6 +16,7 @@ from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, PRECISIONS, Mod
 from export import folder as folder_module
 from export.detector.proposer_task import cell_targets
 from export.face.losses import age_loss, label_distribution
+from export.face.recipe import HEADS
 from export.folder import ExportError, Net, Release, write_folder
 from export.graphs.fp16 import rounding_like_a_gpu
 from export.graphs.int8 import best_scale, quantize
@@ -102,8 +103,9 @@ def test_calibration_clips_a_rare_outlier():
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_only_age_leaves_the_bundled_net(precision):
-    graph = onnx.load(BUNDLED / DEFAULT_FACE_MODEL / f"age.{precision}.onnx", load_external_data=False).graph
+@pytest.mark.parametrize("name", [DEFAULT_FACE_MODEL, "multifeature"])
+def test_only_age_leaves_the_bundled_net(name, precision):
+    graph = onnx.load(BUNDLED / name / f"age.{precision}.onnx", load_external_data=False).graph
     assert [output.name for output in graph.output] == ["regression", "ranking", "conditions"]
     assert not [tensor.name for tensor in graph.initializer if "classifier" in tensor.name]
 
@@ -123,7 +125,8 @@ def test_label_distributions(seed):
 def test_the_loss_is_least_at_the_true_age_and_reaches_both_weights():
     guesses, ages = torch.arange(20.0, 61)[:, None], torch.arange(101.0)
     alphas, truth = torch.tensor([0.5, 0.5], requires_grad=True), torch.full((41,), 37)
-    losses = age_loss(-(((ages - guesses) / 3) ** 2), guesses - ages[:-1] - 0.5, alphas, truth, truth)
+    target = label_distribution(truth, truth, torch.ones(41, 101))
+    losses = age_loss(-(((ages - guesses) / 3) ** 2), guesses - ages[:-1] - 0.5, alphas, target, HEADS)
     assert guesses[losses.argmin()] == 37
     losses[0].backward()
     assert (alphas.grad < 0).all()
@@ -147,7 +150,7 @@ class Line:
     def initialize(self, rng):
         nn.init.constant_(self.net[1].bias, rng.random())
 
-    def loss(self, rng):
+    def loss(self, rng, progress):
         self.calls += 1
         if self.calls == self.stop_after:
             raise KeyboardInterrupt

@@ -161,3 +161,58 @@ ONES, MATRIX = np.ones(2, np.float32), np.ones((1, 2, 3), np.float32)
 def test_bad_arguments_are_named(kernel, arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         getattr(_native, kernel)(*arguments)
+
+
+def random_figures(rng):
+    """Masks that each hold one ragged, unbroken figure, at some brightness."""
+    height, width = np.exp(rng.uniform(0, 5.5, 2)).astype(int)
+    masks = np.zeros((rng.integers(1, 5), height, width), np.uint8)
+    for mask in masks:
+        (top, bottom), (left, right) = np.sort(rng.integers(height, size=2)), np.sort(rng.integers(width, size=2))
+        figure = mask[top : bottom + 1, left : right + 1]
+        figure[:] = rng.random(figure.shape) < 0.6
+        figure[0] = figure[:, 0] = 1
+        figure *= rng.choice(np.array([1, 15, 255], np.uint8))
+    return masks
+
+
+def test_normalize_silhouettes(rng):
+    masks, (height, width) = random_figures(rng), [(64, 44), (128, 88), (7, 5)][rng.integers(3)]
+    frames, figures = _native.normalize_silhouettes(masks, height, width)
+    expected = [oracles.normalize_silhouette(mask, height, width) for mask in masks]
+    assert_allclose(frames, [frame for frame, _ in expected], atol=0.7)
+    assert_allclose(figures, [figure for _, figure in expected], atol=1e-3)
+    mirrored = _native.normalize_silhouettes(masks[..., ::-1].copy(), height, width)[0]
+    assert_allclose(mirrored[..., ::-1].astype(int), frames, atol=1)
+
+
+def test_specks_and_bystanders_do_not_move_a_figure(rng):
+    masks = np.zeros((3, 300, 400), np.uint8)
+    masks[1:, 100:200, 180:210] = 255
+    masks[1:, 118:121] = 0  # a lost neck
+    masks[2, rng.integers(80), rng.integers(400)] = masks[2, 50:150, 300:310] = 255
+    frames, figures = _native.normalize_silhouettes(masks, 64, 44)
+    assert not frames[0].any() and not figures[0].any()
+    assert_array_equal(frames[1], frames[2])
+    assert_allclose(figures[1:], [(100, 100, 195, 0), (100, 100, 195, 0.256)], atol=1e-3)
+
+
+def test_gait_energy(rng):
+    frames = rng.integers(256, size=np.exp(rng.uniform(0, 4.5, 3)).astype(int), dtype=np.uint8)
+    assert_array_equal(_native.gait_energy(frames), np.floor(frames.mean(0) + 0.5))
+
+
+def test_top_rows(rng):
+    probs = (rng.integers(4, size=(rng.integers(400), 101)) / 256).astype(np.float32)  # exact sums, and many ties
+    (begin, end), count = np.sort(rng.choice(102, 2, replace=False)), int(rng.choice([1, 7, 150, 1000]))
+    assert_array_equal(_native.top_rows(probs, begin, end, count), oracles.top_rows(probs, begin, end, count))
+
+
+def test_group_votes(rng):
+    probs = random_probs(rng)
+    weights = rng.lognormal(0, 2, probs.shape[1]).astype(np.float32)
+    edges = np.sort(rng.integers(probs.shape[1] + 1, size=5)).astype(np.int32)
+    *sums, bad_row = _native.group_votes(probs, weights, edges)
+    assert_allclose(sums, oracles.group_votes(probs.astype(float), weights, edges), atol=1e-5)
+    probs[-1, 0] = rng.choice([np.nan, -1, 2])
+    assert (bad_row, _native.group_votes(probs, weights, edges)[2]) == (-1, len(probs) - 1)

@@ -41,6 +41,12 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def as_text(cell: str) -> str:
+    """Keeps a spreadsheet from running a file name as a formula."""
+    cell = printable(cell)
+    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def sample_portrait() -> Path:
     """The public-domain portrait of Grace Hopper that matplotlib ships."""
     spec = find_spec("matplotlib")

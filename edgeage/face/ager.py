@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeage import _native
 from edgeage.age import AGES, Age
@@ -13,6 +14,7 @@ from edgeage.arrays import Floats, Pixels
 from edgeage.backends.runner import Runner
 from edgeage.face.detector import Detections
 from edgeage.face.geometry import align_matrices
+from edgeage.face.illumination import even_light
 from edgeage.face.result import Face
 from edgeage.media.picture import Picture
 from edgeage.models.manifest import Graph, Model
@@ -39,6 +41,7 @@ class Calibration:
     alphas: tuple[float, float]  # the learned weights of the regression and ranking heads
     log_temperature: float
     condition_slopes: Floats  # added to it in proportion to each condition's probability
+    age_temperatures: Floats  # also added to it, by how many rank classifiers say "older"
     age_weights: Floats  # multiplies every distribution, which corrects the net's lean toward adulthood
     child_odds: float  # how much likelier childhood is made in a degraded view, where the net leans on its adult prior
 
@@ -50,6 +53,7 @@ class Calibration:
             (regression, ranking),
             float(entry["log_temperature"]),
             slopes,
+            np.array(entry["age_temperatures"], np.float32).reshape(AGES),
             np.array(entry["age_weights"], np.float32).reshape(AGES),
             float(entry["child_odds"]),
         )
@@ -58,7 +62,8 @@ class Calibration:
         """The (N, 101) ages, and the probability of each viewing condition."""
         regression, ranking, condition_logits = outputs
         conditions = 0.5 + 0.5 * np.tanh(0.5 * condition_logits)
-        temperature = np.exp(conditions @ self.condition_slopes + self.log_temperature)
+        by_age = self.age_temperatures.take(_native.rank_count(ranking, 0))
+        temperature = np.exp(conditions @ self.condition_slopes + by_age + self.log_temperature)
         probs = _native.blend_heads(regression, ranking, temperature, self.alphas[0] / sum(self.alphas))
         probs *= self.age_weights * (1 + conditions.max(1, keepdims=True) * (self.child_odds - 1) * _CHILDHOOD)
         probs /= probs.sum(1, keepdims=True)
@@ -70,17 +75,30 @@ class Calibration:
         return (self.alphas[0] * expected + self.alphas[1] * count).astype(np.float32)
 
 
+@dataclass(frozen=True)
+class Limits:
+    """Past these, a face gets no age."""
+
+    min_size: float
+    min_brightness: float
+    max_spread: float
+    max_degraded_spread: float
+
+    def widest(self, conditions: Floats) -> NDArray[np.float64]:
+        """The largest standard deviation that each face's age may have."""
+        return np.where(conditions.max(1) > 0.5, self.max_degraded_spread, self.max_spread)
+
+
 class FaceAger:
     def __init__(self, model: Model, open_graph: Callable[[Graph], Runner]) -> None:
         with model.reading():
             self._name, self._synthetic = model.name, bool(model.manifest["training"]["synthetic"])
             self._calibration = Calibration.from_manifest(model.manifest["calibration"])
             self._size = int(model.manifest["preprocessing"]["size"])
-            limits = model.manifest["limits"]
-            self._min_size, self._min_brightness = float(limits["min_size"]), float(limits["min_brightness"])
-            self._max_spread = float(limits["max_spread"])
-            self._max_degraded_spread = float(limits["max_degraded_spread"])
+            self._dtcwt = bool(model.manifest["preprocessing"]["dtcwt"])
+            self._limits = Limits(*(float(model.manifest["limits"][field.name]) for field in fields(Limits)))
             graph = model.graphs["age"]
+        self._usual = model.usual_ages()
         self._net = open_graph(graph)
 
     def align(self, picture: Picture, found: Detections) -> AlignedFaces:
@@ -94,9 +112,10 @@ class FaceAger:
         crops = pictures[0].crops if len(pictures) == 1 else np.concatenate([faces.crops for faces in pictures])
         if not len(crops):
             return [[] for _ in pictures]
-        probs, conditions = self._calibration.distributions(self._net(crops))
+        probs, conditions = self._calibration.distributions(self._net(even_light(crops) if self._dtcwt else crops))
         brightness = crops[:, :, ::8, ::8].reshape(len(crops), -1).mean(1)
-        readings = zip(probs, _native.moments(probs)[1].tolist(), brightness.tolist(), conditions.tolist(), strict=True)
+        too_wide = _native.moments(probs)[1] > self._limits.widest(conditions)
+        readings = zip(probs, too_wide.tolist(), brightness.tolist(), conditions.tolist(), strict=True)
         results = []
         for found, _, width, height in pictures:
             faces = []
@@ -105,7 +124,7 @@ class FaceAger:
             ):
                 distribution, *quality = next(readings)
                 problem = self._problem(box, logit, _pose_problem(points, width, height), *quality)
-                age = None if problem else Age(distribution, "face", self._name, self._synthetic)
+                age = None if problem else Age(distribution, "face", self._name, self._synthetic, self._usual)
                 faces.append(
                     Face(tuple(box), 0.5 + 0.5 * math.tanh(logit / 2), tuple(map(tuple, points)), age, problem)
                 )
@@ -117,22 +136,22 @@ class FaceAger:
         box: list[float],
         logit: float,
         pose: str | None,
-        spread: float,
+        too_wide: bool,
         brightness: float,
         conditions: list[float],
     ) -> str | None:
-        if (box[2] - box[0]) * (box[3] - box[1]) < self._min_size**2:
+        if (box[2] - box[0]) * (box[3] - box[1]) < self._limits.min_size**2:
             return "small"
-        if brightness < self._min_brightness:
+        if brightness < self._limits.min_brightness:
             return "dark"
         if logit < 0:
             return "no face"
         if pose:
             return pose
-        worst = max(conditions)
-        if worst > 0.5 and spread > self._max_degraded_spread:
-            return CONDITIONS[conditions.index(worst)]
-        return "unclear" if spread > self._max_spread else None
+        if too_wide:
+            worst = max(conditions)
+            return CONDITIONS[conditions.index(worst)] if worst > 0.5 else "unclear"
+        return None
 
 
 def _pose_problem(landmarks: list[list[float]], width: int, height: int) -> str | None:

@@ -38,13 +38,13 @@ class _Strict(io.BufferedReader):
         return data
 
 
-def decode(image: object) -> Pixels:
+def decode(image: object, *, keep_alpha: bool = False) -> Pixels:
     """The pixels of an `ImageFile` or a PIL image: grey, RGB or RGBA."""
     if isinstance(image, ImageFile):
         with _blaming(image.name):
             raw: Any = io.BytesIO(image.content) if image.content else io.FileIO(image.name)
             with _Strict(raw) as file:
-                return _from_file(file, image.kind, image.name)
+                return _from_file(file, image.kind, image.name, keep_alpha)
     if not isinstance(image, Image.Image):
         raise InputError(
             f"The image is a {type(image).__name__}; expected a path, bytes, a PIL image or a uint8 array."
@@ -70,7 +70,7 @@ def _blaming(name: str) -> Iterator[None]:
         raise InputError(f"{name} is damaged or truncated: {str(error).strip().rstrip('.')}.") from error
 
 
-def _from_file(file: _Strict, kind: str, name: str) -> Pixels:
+def _from_file(file: _Strict, kind: str, name: str, keep_alpha: bool) -> Pixels:
     if kind == "Heic":
         import pi_heif
 
@@ -80,7 +80,8 @@ def _from_file(file: _Strict, kind: str, name: str) -> Pixels:
     # Image.open would apply a process-wide pixel limit that is below ours.
     image = getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")(file)
     check_size(image.size, name)
-    if image.mode not in ("RGB", "RGBA") or (kind == "Tiff" and _orientation(image) != 1):  # TIFF turns itself
+    turns_itself = kind == "Tiff" and _orientation(image) != 1
+    if image.mode not in ("RGB", "RGBA") or turns_itself or keep_alpha:
         return _from_pillow(image, name)
     # Pillow decodes into memory that is already there. Its own would have to be copied out, twice.
     pixels = np.zeros((image.height, image.width, 4), np.uint8)

@@ -9,11 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from edgeage.age import AGES
+from edgeage.arrays import Floats
 from edgeage.errors import ModelError
 
-FORMAT = 1
+FORMAT = 2
 BUNDLED = Path(__file__).parent
 DEFAULT_FACE_MODEL, DETECTOR = "multifeature-lite", "face-detector"
+DEFAULT_GAIT_MODEL, GEI_MODEL = "gaitset", "geinet"
 MANIFEST = "manifest.json"
 PRECISIONS = ("fp32", "fp16", "int8")
 
@@ -52,13 +57,17 @@ class Model:
             self.manifest: dict[str, Any] = json.loads(
                 (self.folder / MANIFEST).read_bytes(), parse_constant=_not_a_number
             )
-            if self.manifest["format"] != FORMAT:
+            if self.manifest["format"] not in range(1, FORMAT + 1):
                 raise ModelError(
-                    f"{self.folder} has format {self.manifest['format']!r}; this edgeage reads format {FORMAT}. "
+                    f"{self.folder} has format {self.manifest['format']!r}; this edgeage reads formats 1 to {FORMAT}. "
                     "Upgrade edgeage."
                 )
             if task not in (None, self.manifest["task"]):
                 raise ModelError(f"{self.folder} is a {self.manifest['task']} model; expected a {task} model.")
+            if self.manifest["format"] == 1 and self.manifest["task"] == "face-age":
+                self.manifest["preprocessing"]["dtcwt"] = False
+                self.manifest["calibration"]["age_temperatures"] = [0] * AGES
+                self.manifest["usual"] = self.manifest["prior"]
             self.name: str = self.manifest["name"]
             self._checksums: dict[str, str] = dict(self.manifest["checksums"])
             digest = hashlib.sha256(json.dumps(self._checksums, sort_keys=True).encode()).hexdigest()
@@ -75,6 +84,13 @@ class Model:
                 )
                 for name, entry in self.manifest["graphs"].items()
             }
+
+    def usual_ages(self) -> Floats:
+        """An age model's mean distribution over its val split."""
+        with self.reading():
+            usual = np.array(self.manifest["usual"], np.float32).reshape(AGES) + np.float32(1e-7)
+        usual.flags.writeable = False
+        return usual
 
     def verify(self) -> None:
         for file, expected in self._checksums.items():

@@ -111,7 +111,7 @@ class ProposerTask:
     def initialize(self, rng: Generator) -> None:
         """The proposer is too small for any pretrained net to fit."""
 
-    def loss(self, rng: Generator) -> Tensor:
+    def loss(self, rng: Generator, progress: float) -> Tensor:
         return _loss(self.net, self._train, rng)
 
     def validate(self, net: nn.Module) -> dict[str, float]:

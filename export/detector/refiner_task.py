@@ -151,7 +151,7 @@ class RefinerTask:
     def initialize(self, rng: Generator) -> None:
         load_pretrained(self.net, as_batch(self._train.draw(rng)[0], self.net))
 
-    def loss(self, rng: Generator) -> Tensor:
+    def loss(self, rng: Generator, progress: float) -> Tensor:
         return self._train.loss(self.net, rng)
 
     def validate(self, net: nn.Module) -> dict[str, float]:

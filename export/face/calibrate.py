@@ -1,59 +1,89 @@
-"""Fits the temperatures that make intervals hold."""
+"""Fits the temperatures and age weights that make intervals hold."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq, minimize
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from edgeage.age import AGES
-from edgeage.face.ager import CONDITIONS, Calibration
+from edgeage import _native
+from edgeage.age import AGES, medians
+from edgeage.arrays import Floats
+from edgeage.face.ager import CONDITIONS, Calibration, Limits
 from export.face.data import LabelledFace
-from export.face.evaluate import DEGRADATIONS, aligned, covered, summary, true_ages
-from export.face.network import SIZE, MultifeatureLite
-from export.trainer import predict
+from export.face.evaluate import true_ages
+from export.face.nets.base import AgeNet
+from export.scores import BANDS
 
+LIMITS = Limits(min_size=20, min_brightness=8, max_spread=16, max_degraded_spread=12)
+_HEAT_KNOTS = 3, 12, 25, 45, 70
+_KNOTS = 0, 6, 13, 18, 25, 35, 50, 65, 100
+# The promises are 87 to 93% per source and 85% per group. These leave room for the noise of a val split,
+# and lean wide, because a new camera is harder than any source that the net has seen.
+_PER_SOURCE, _PER_GROUP = (0.897, 0.915), 0.885
 # On val, more than this costs adults accuracy and spares no further child from being called one.
 CHILD_ODDS = 2.5
-_TILTED_UNTIL = 55  # older faces already read too young
 _MINORS_WEIGHT = 0.25
+_SHORTFALL_COST = 300
+_RELIABLE_GROUP = 150  # faces; a smaller group's coverage counts for less
 
 
-def calibrate(net: MultifeatureLite, faces: list[LabelledFace]) -> Calibration:
-    """Likelihood on clean and degraded views sets how much each condition widens a distribution. A tilt
-    toward youth takes out the bias on clean faces. The overall temperature then makes the 90% interval cover
-    90% of the clean faces, counting the worst source for half."""
-    views = [predict(net, aligned(faces, SIZE, name)) for name in (None, *DEGRADATIONS)]
-    outputs = [np.concatenate(head) for head in zip(*views, strict=True)]
-    truth = true_ages(faces)
-    sources = np.array([face.source for face in faces])
-    all_truth = np.tile(truth, len(views))
+def neutral(net: AgeNet) -> Calibration:
     regression, ranking = net.alphas.detach().clamp(min=0).tolist()
+    slopes, temperatures = np.zeros(len(CONDITIONS), np.float32), np.zeros(AGES, np.float32)
+    return Calibration((regression, ranking), 0, slopes, temperatures, np.ones(AGES, np.float32), 1)
+
+
+def _soft_hits(probs: Floats, truth: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Whether the 90% interval holds the truth, in a form that has a gradient."""
+    rows = np.arange(len(probs))
+    up_to = probs.cumsum(1)[rows, truth]
+    tail = np.minimum(up_to, 1 - up_to + probs[rows, truth]).clip(min=1e-6)
+    return np.asarray(expit(6 * np.log(tail.astype(np.float64) / 0.05)))
+
+
+def calibrate(net: AgeNet, views: Sequence[list[Floats]], faces: list[LabelledFace]) -> Calibration:
+    """`views` holds the net's outputs for the faces, clean first. Looks for the least error and surprise at which the
+    90% interval holds for each source, each age band, and each degraded view, for children separately."""
+    truth, sources = true_ages(faces), np.array([face.source for face in faces])
+    start, minors, rows = neutral(net), truth < 18, np.arange(len(faces))
 
     def candidate(values: NDArray[np.float64]) -> Calibration:
-        return Calibration(
-            (regression, ranking), float(values[0]), values[1:].astype(np.float32), np.ones(AGES, np.float32), 1
+        temperature, slopes, heats, knots = np.split(values, np.cumsum([1, len(CONDITIONS), len(_HEAT_KNOTS)]))
+        weights = np.exp(np.interp(np.arange(AGES), _KNOTS, knots - knots.max()))
+        return replace(
+            start,
+            log_temperature=float(temperature[0]),
+            child_odds=CHILD_ODDS,
+            condition_slopes=slopes.astype(np.float32),
+            age_temperatures=np.interp(np.arange(AGES), _HEAT_KNOTS, heats).astype(np.float32),
+            age_weights=weights.astype(np.float32),
         )
 
-    def surprise(values: NDArray[np.float64]) -> float:
-        probs = candidate(values).distributions(outputs)[0]
-        return float(-np.log(probs[np.arange(len(probs)), all_truth] + 1e-5).mean())
+    def miss(hits: NDArray[np.float64], low: float, high: float = 1) -> float:
+        share = hits.mean() if len(hits) else low
+        return float(max(low - share, share - high, 0) ** 2 * min(len(hits) / _RELIABLE_GROUP, 1))
 
-    bounds = [(-2, 2)] + [(0, 2)] * len(CONDITIONS)  # real occlusions are harder than ours, so none may narrow
-    fitted = candidate(minimize(surprise, np.zeros(len(bounds)), method="Powell", bounds=bounds).x)
+    def cost(values: NDArray[np.float64]) -> float:
+        calibration, total, missed = candidate(values), 0.0, 0.0
+        for number, outputs in enumerate(views):
+            probs, conditions = calibration.distributions(outputs)
+            hits = _soft_hits(probs, truth)
+            total -= np.log(probs[rows, truth] + 1e-4).mean(dtype=np.float64) * 2 / len(views)
+            if number == 0:
+                errors = np.abs(medians(probs) - truth)
+                total += errors.mean() + (_MINORS_WEIGHT * errors[minors].mean() if minors.any() else 0)
+                missed += sum(miss(hits[sources == source], *_PER_SOURCE) for source in np.unique(sources))
+                missed += sum(miss(hits[(truth >= low) & (truth <= high)], _PER_GROUP) for low, high in BANDS)
+            else:
+                judged = _native.moments(probs)[1] <= LIMITS.widest(conditions)
+                missed += miss(hits[judged], _PER_GROUP) + miss(hits[judged & (truth < 13)], _PER_GROUP)
+        roughness = np.square(np.diff(values[-len(_KNOTS) :])).sum() + np.square(values[: -len(_KNOTS)]).sum()
+        return float(total + _SHORTFALL_COST * missed + 30 * roughness / len(faces))
 
-    def tilted(slope: float) -> Calibration:
-        return replace(fitted, age_weights=np.exp(-slope * np.arange(AGES).clip(max=_TILTED_UNTIL)).astype(np.float32))
-
-    def error(calibration: Calibration) -> float:
-        figures = summary(calibration.distributions(views[0])[0], faces)
-        return figures["mae"] + _MINORS_WEIGHT * figures["mae under 18"]
-
-    fitted = min(map(tilted, np.linspace(0, 0.03, 7)), key=error)
-
-    def excess(log_temperature: float) -> float:
-        probs = replace(fitted, log_temperature=log_temperature).distributions(views[0])[0]
-        hits = covered(probs, truth)
-        return float(hits.mean() + min(hits[sources == source].mean() for source in set(sources))) / 2 - 0.9
-
-    return replace(fitted, log_temperature=brentq(excess, -3, 3, xtol=1e-3), child_odds=CHILD_ODDS)
+    # Real occlusions are harder than ours, so no condition may narrow a distribution.
+    bounds = [(-1.5, 1.5)] + [(0, 1.5)] * len(CONDITIONS) + [(-1, 1)] * len(_HEAT_KNOTS) + [(-2, 2)] * len(_KNOTS)
+    options = {"eps": 0.02, "maxiter": 25}  # wide steps, because refusals make the cost jump
+    return candidate(minimize(cost, np.zeros(len(bounds)), method="L-BFGS-B", bounds=bounds, options=options).x)

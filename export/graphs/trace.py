@@ -29,6 +29,7 @@ def trace(net: nn.Module, outputs: list[str], smallest: Shape, usual: Shape, lar
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.filterwarnings("ignore", "Converting a tensor to a Python integer")  # nets do so for fixed axes
         torch.onnx.export(
             net.eval(),
             (torch.zeros(usual, dtype=torch.uint8),),

@@ -1,0 +1,1 @@
+"""A walk's silhouettes to an age."""

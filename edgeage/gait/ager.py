@@ -1,0 +1,91 @@
+"""A walk to a calibrated age, or to the reason why there is none."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgeage import _native
+from edgeage.age import AGES, Age
+from edgeage.arrays import Floats, Pixels
+from edgeage.backends.runner import Runner
+from edgeage.errors import InputError
+from edgeage.gait.checks import NOT_A_WALK, check_gei, check_silhouettes
+from edgeage.gait.pace import bundled_pace, cadence
+from edgeage.gait.silhouettes import faces_left, normalize, normalize_gei, spread_over
+from edgeage.models.manifest import Graph, Model
+
+HEIGHTS, FRAME_RATES = (0.5, 2.5), (1, 2000)
+
+
+@dataclass(frozen=True)
+class GaitCalibration:
+    prior: Floats
+    log_temperature: float
+    prior_share: float  # mixed in, for the walks that training did not foresee
+    adult_from: int  # from this age on the net cannot tell ages apart, and the prior shapes the distribution
+    max_unfit_logit: float
+
+    @classmethod
+    def from_manifest(cls, manifest: dict[str, Any]) -> "GaitCalibration":
+        entry = manifest["calibration"]
+        return cls(
+            np.array(manifest["prior"], np.float32).reshape(AGES),
+            float(entry["log_temperature"]),
+            float(entry["prior_share"]),
+            int(entry["adult_from"]),
+            float(entry["max_unfit_logit"]),
+        )
+
+    def distributions(self, logits: Floats) -> Floats:
+        probs = _native.softmax_moments(logits * np.float32(np.exp(-self.log_temperature)))[0]
+        adults = self.prior[self.adult_from :]
+        probs[:, self.adult_from :] = probs[:, self.adult_from :].sum(1, keepdims=True) * (adults / (adults.sum() or 1))
+        probs += np.float32(self.prior_share) * (self.prior - probs)
+        return probs
+
+
+class GaitAger:
+    def __init__(self, model: Model, open_graph: Callable[[Graph], Runner]) -> None:
+        with model.reading():
+            self._name, self._synthetic = model.name, bool(model.manifest["training"]["synthetic"])
+            self._calibration = GaitCalibration.from_manifest(model.manifest)
+            self.takes_gei = model.manifest["preprocessing"]["input"] == "gei"
+            graph = model.graphs["age"]
+            _, self._most_frames, self._height, _ = graph.largest
+        self._usual = model.usual_ages()
+        self._net = open_graph(graph)
+
+    def judge(self, masks: Iterable[ArrayLike], fps: float | None, height_m: float | None) -> Age:
+        _check_range("fps", fps, FRAME_RATES, "frames a second")
+        _check_range("height_m", height_m, HEIGHTS, "metres")
+        found = normalize(masks, self._height)
+        check_silhouettes(found, fps)
+        gei = _native.gait_energy(found.frames)
+        frames = gei[None] if self.takes_gei else found.frames[spread_over(len(found.frames), self._most_frames)]
+        return self._age(frames, gei, cadence(found, fps) if fps else None, height_m)
+
+    def judge_gei(self, image: ArrayLike, height_m: float | None) -> Age:
+        _check_range("height_m", height_m, HEIGHTS, "metres")
+        if not self.takes_gei:
+            raise InputError(f"{self._name} needs silhouettes. For an energy image, choose a GEINet with gait=.")
+        gei = normalize_gei(image, self._height)
+        return self._age(gei[None], gei, None, height_m)
+
+    def _age(self, frames: Pixels, gei: Pixels, steps_a_minute: float | None, height_m: float | None) -> Age:
+        check_gei(gei)
+        logits, unfit = self._net(np.ascontiguousarray(frames[None, ..., :: -1 if faces_left(gei) else 1]))
+        if unfit[0, 0] > self._calibration.max_unfit_logit:
+            raise InputError(f"The masks do not show one person walking side-on; {NOT_A_WALK}.")
+        probs = self._calibration.distributions(logits)[0]
+        if steps_a_minute or height_m:
+            probs = probs * bundled_pace().likelihoods(height_m, steps_a_minute)
+        return Age(probs / probs.sum(), "gait", self._name, self._synthetic, self._usual)
+
+
+def _check_range(name: str, value: float | None, ends: tuple[float, float], unit: str) -> None:
+    if value is not None and not (isinstance(value, Real) and ends[0] <= value <= ends[1]):
+        raise InputError(f"{name} is {value!r}; expected {ends[0]} to {ends[1]} {unit}.")

@@ -1,0 +1,1 @@
+"""Age from gait: Xu et al. (IEEE T-BIOM, 2021)."""

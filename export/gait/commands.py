@@ -1,0 +1,146 @@
+"""The gait side of python -m export."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from edgeage import _native
+from edgeage.models.manifest import PRECISIONS, Model
+from export.folder import write_folder
+from export.gait.comparisons import NAMES, tables
+from export.gait.data import aged, read_walks, true_ages, write_walks
+from export.gait.norms import real_walkers
+from export.gait.pace_fit import fitted, from_norms, left_out_figures
+from export.gait.prepare import LAYOUTS, generated_walks, labelled_walks
+from export.gait.recipe import RECIPES
+from export.gait.release import gait_release, read_folder
+from export.gait.task import train_gait
+from export.gait.walkers.population import AGE_MIX
+from export.labels import GENDERS, SPLITS, UNKNOWN
+from export.options import (
+    EXISTING_FILE,
+    EXISTING_FOLDER,
+    FOLDER,
+    data_option,
+    machine_options,
+    runs_option,
+    steps_option,
+)
+from export.report import Predictions, grouped, write_report
+from export.scores import childhood_figures
+from export.trainer import Schedule
+
+new_data_option = click.option("--data", type=FOLDER, required=True, help="The data folder to write.")
+norms_argument = click.argument("norms", type=EXISTING_FOLDER)
+name_option = click.option("--name", default="gait", show_default=True, help="The run's folder inside --runs.")
+HEIGHT = click.Choice([64, 128])
+
+
+@click.command("walks")
+@click.argument("folder", type=EXISTING_FOLDER)
+@new_data_option
+@click.option("--labels", type=EXISTING_FILE, required=True, help="CSV, TSV or XLSX with id and age.")
+@click.option("--layout", type=click.Choice(list(LAYOUTS)), default="folders", show_default=True)
+@click.option("--height", type=HEIGHT, default=128, show_default=True, help="Of the stored frames.")
+def prepare(folder: Path, data: Path, labels: Path, layout: str, height: int) -> None:
+    """Normalise the walks in FOLDER, split them by person, and store them in a data folder."""
+    click.echo(json.dumps(write_walks(labelled_walks(folder, labels, layout, height), data)))
+
+
+@click.command("walkers")
+@norms_argument
+@new_data_option
+@click.option("--count", type=click.IntRange(1), default=40_000, show_default=True, help="To train on.")
+@click.option("--seed", type=click.IntRange(0), default=0)
+def generate(norms: Path, data: Path, count: int, seed: int) -> None:
+    """Generate walkers of all ages. NORMS holds joint_angles.csv and pace_norms.csv."""
+    click.echo(json.dumps(write_walks(generated_walks(norms, count, 64, seed), data)))
+
+
+@click.command("gait")
+@click.argument("net", type=click.Choice(list(NAMES)))
+@data_option
+@runs_option
+@name_option
+@click.option("--recipe", type=click.Choice(list(RECIPES)), default="bundled", show_default=True)
+@click.option("--width", type=click.IntRange(1), help="GaitSet's first channels, or GEINet's hidden units.")
+@click.option("--height", type=HEIGHT, help="Of the net's input.")
+@click.option("--sigma", type=click.FloatRange(0, min_open=True), help="Of the Gaussian targets, in years.")
+@click.option("--kl-weight", type=click.FloatRange(0))
+@click.option("--mae-weight", type=click.FloatRange(0))
+@click.option("--smoothness", type=click.FloatRange(0), help="The weight of the smoothness loss.")
+@click.option("--balanced", is_flag=True, default=None, help="Even out ages and genders by augmentation.")
+@click.option("--regression", is_flag=True, default=None, help="Train the baseline that gives one number.")
+@steps_option
+@machine_options
+def train(net: str, data: Path, runs: Path, name: str, recipe: str, machine: Schedule, **changes: Any) -> None:
+    """Train a gait net, or resume it."""
+    given = {setting: value for setting, value in changes.items() if value is not None}
+    train_gait(replace(RECIPES[recipe][net], **given), data, runs / name, machine)
+
+
+@click.command("gait")
+@click.argument("folder", type=FOLDER)
+@data_option
+@runs_option
+@name_option
+def model(folder: Path, data: Path, runs: Path, name: str) -> None:
+    """Calibrate a gait net's best checkpoint, check it in each precision, and write it to FOLDER."""
+    click.echo(json.dumps(write_folder(gait_release(data, runs / name), folder)["accuracy"], indent=1))
+
+
+@click.command()
+@norms_argument
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def pace(norms: Path, file: Path) -> None:
+    """Fit height and cadence by age, write the fit to FILE, and test it on the real people in NORMS/walkers.csv."""
+    base = from_norms(norms)
+    fields = vars(fitted(base, real_walkers(norms)))
+    file.write_text(json.dumps({name: np.round(value, 4).tolist() for name, value in fields.items()}) + "\n")
+    for name, prior in (("flat over 0 to 100", np.ones(len(AGE_MIX))), ("the bundled models'", AGE_MIX)):
+        click.echo(json.dumps({"prior": name, **left_out_figures(base, norms, prior)}))
+
+
+@click.command("gait")
+@click.argument("model")
+@click.argument("report", type=FOLDER)
+@data_option
+@click.option("--split", type=click.Choice(SPLITS), default="test", show_default=True)
+@click.option("--precision", type=click.Choice(PRECISIONS), default="fp32", show_default=True)
+def evaluate(model: str, report: Path, data: Path, split: str, precision: str) -> None:
+    """Measure MODEL, a bundled name or a model folder, and write tables and plots to REPORT."""
+    loaded, walks = Model(model, "gait-age"), aged(read_walks(data, split))
+    calibration, logits = read_folder(walks, loaded, precision)
+    probs, truth = calibration.distributions(logits), true_ages(walks)
+    seen = Predictions(loaded, probs, truth, [walk.person for walk in walks], "mean", _native.moments(probs)[0])
+    childhood = childhood_figures(probs, truth)
+    origin = ", trained on generated walkers," if loaded.manifest["training"]["synthetic"] else ""
+    overall = write_report(
+        report,
+        f"{loaded.name}{origin} in {precision}, on {len(walks)} walks",
+        seen,
+        {"Gender": grouped(["" if walk.gender == UNKNOWN else GENDERS[walk.gender] for walk in walks])},
+        {"Childhood": [list(childhood), [f"{value:.3f}" for value in childhood.values()]]},
+    )
+    click.echo(overall)
+    click.echo(f"The whole report is {report / 'report.md'}", err=True)
+
+
+@click.command("gait")
+@data_option
+@runs_option
+@click.option("--recipe", type=click.Choice(list(RECIPES)), default="paper", show_default=True)
+@click.option("--table", "chosen", type=click.Choice(["1", "2", "3"]), multiple=True, help="By default, all.")
+@steps_option
+@machine_options
+def ablations(
+    data: Path, runs: Path, recipe: str, chosen: tuple[str, ...], steps: int | None, machine: Schedule
+) -> None:
+    """Train the paper's methods and baselines, and print its Tables I to III for the test split."""
+    recipes = {name: replace(base, steps=steps or base.steps) for name, base in RECIPES[recipe].items()}
+    wanted = [table for number, table in tables(data, runs, recipes, machine).items() if number in chosen or not chosen]
+    click.echo("\n\n".join(table() for table in wanted))

@@ -1,0 +1,1 @@
+"""Generates silhouettes of walkers of all ages."""

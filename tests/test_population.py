@@ -1,0 +1,118 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+from edgeage import Age, EdgeAgeError, Face, count, search
+from edgeage.models.manifest import DEFAULT_FACE_MODEL, Model
+from export.applications import average_precision, histogram_iou
+
+YEARS = np.arange(101)
+USUAL = Model(DEFAULT_FACE_MODEL).usual_ages().astype(float)
+
+
+def readings(truth, rng, usual=USUAL):
+    """What a perfectly calibrated model would say, if it assumed this mix of ages."""
+    spreads = 1 + 0.14 * YEARS
+    looks = rng.normal(truth, spreads[truth])
+    probs = usual * np.exp(-0.5 * ((looks[:, None] - YEARS) / spreads) ** 2) / spreads
+    return (probs / probs.sum(1, keepdims=True)).astype(np.float32)
+
+
+def bell(years, spread, **fields):
+    probs = np.exp(-0.5 * ((YEARS - years) / spread) ** 2)
+    return Age(probs / probs.sum(), **fields)
+
+
+def walker(young):
+    return Age(np.where(YEARS < 13, young / 13, (1 - young) / 88), "gait", "gaitset", True)
+
+
+def test_search_ranks_by_probability_not_by_distance():
+    child, adult = bell(8, 1.5), bell(33, 10)  # the paper's own example
+    items = [Face((0, 0, 9, 9), 1, (), None, "dark"), child, None, Face((0, 0, 9, 9), 1, (), adult)]
+    matches = search(iter(items), age=20)
+    assert [(match.index, match.item) for match in matches] == [(3, items[3]), (1, child)]
+    assert matches[0].probability == pytest.approx(adult.prob(20, 21))
+    (best,) = search(items, (5, 8), top=1)
+    assert best.probability == pytest.approx(child.prob(5, 8)) and json.dumps(best.to_dict(), allow_nan=False)
+    assert search(np.stack([child.probs, adult.probs]).astype(float), (18, np.inf))[0].index == 1
+    assert search([], 6) == search(np.zeros((0, 101)), 6) == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda good: search(good, (40, 30)),
+        lambda good: search(good, (30, 30)),
+        lambda good: search(good, "6"),
+        lambda good: search(good, -1),
+        lambda good: search(good, 6, top=0),
+        lambda good: search(good[:, :100], 6),
+        lambda good: search(np.log(good + 1e-9), 6),
+        lambda good: search(np.vstack([good, good[:1] * np.nan]), 6),
+        lambda good: search([[Age(good[0])]], 6),
+        lambda good: search(Age(good[0]), 6),
+        lambda good: count(good, [0, 65, 18]),
+        lambda good: count(good, [18]),
+        lambda good: count(good, [0, 17.5]),
+        lambda good: count(good, "children"),
+        lambda good: count(good, method="best"),
+        lambda good: count(np.vstack([good, 2 * good[:1]])),
+        lambda good: count(good * np.nan, method="hard"),
+    ],
+)
+def test_wrong_calls(call):
+    with pytest.raises(EdgeAgeError, match="expected"):
+        call(readings(np.full(200, 30), np.random.default_rng(0)))
+
+
+def test_the_papers_votes():
+    ages = [bell(16, 3), bell(40, 9), None]
+    soft, hard = (count(ages, [0, 18, 101], method) for method in ("soft", "hard"))
+    assert soft.expected[0] == pytest.approx(ages[0].prob(0, 18) + ages[1].prob(0, 18))
+    assert hard.expected == (1, 1) and (soft.by_face, soft.by_gait, soft.unknown) == (2, 0, 1)
+    assert json.loads(json.dumps(soft.to_dict(), allow_nan=False))["groups"] == [0, 18, 101]
+    assert count([]).expected == count([None]).high == (0,) * 12
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("youngest", "oldest", "size", "gain"), [(55, 85, 600, 0.1), (5, 17, 600, 0.1), (0, 100, 2000, -0.01)]
+)
+def test_the_mix_beats_the_soft_vote_on_an_unusual_crowd(seed, youngest, oldest, size, gain):
+    rng, odds = np.random.default_rng(seed), USUAL * ((youngest <= YEARS) & (oldest >= YEARS))
+    truth = rng.choice(101, size, p=odds / odds.sum())
+    probs = readings(truth, rng)
+    mix, soft = (count(probs, method=method) for method in ("mix", "soft"))
+    assert histogram_iou(mix.expected, truth) > histogram_iou(soft.expected, truth) + gain
+    assert sum(mix.expected) == pytest.approx(size)
+    true_counts = np.histogram(truth, mix.groups)[0]
+    assert ((mix.low <= true_counts) & (true_counts <= mix.high)).mean() > 0.8
+
+
+def test_ages_from_models_that_assume_other_mixes_count_alike():
+    truth, flat = np.random.default_rng(0).integers(20, 70, 300), np.full(101, 1 / 101, np.float32)
+    usual, other = (readings(truth, np.random.default_rng(1), mix) for mix in (USUAL, flat))
+    mixed = [*map(Age, usual[:200]), *(Age(probs, model="own", usual=flat) for probs in other[200:])]
+    assert count(pickle.loads(pickle.dumps(mixed))).expected == pytest.approx(count(usual).expected, abs=0.05)
+
+
+@pytest.mark.parametrize("method", ["mix", "soft", "hard"])
+def test_generated_gait_decides_only_childhood(method):
+    walkers, groups = [walker(0.001)] * 90 + [walker(0.999)] * 10, [0, 13, 30, 60, 101]
+    alone = count(walkers, groups, method)
+    assert alone.expected[0] == pytest.approx(10, abs=0.5) and alone.low[0] > 3 and alone.by_gait == 100
+    assert alone.low[1:] == (0, 0, 0) and min(alone.high[1:]) >= 90
+    assert alone.expected[2] / alone.expected[1] == pytest.approx(
+        count(walkers[:1], groups).expected[2] / count(walkers[:1], groups).expected[1]
+    )
+    assert count([*walkers, bell(75, 5)], groups, method).low[3] < 30  # one face says little of ninety walkers
+    with_faces = count(walkers + [bell(75, 5)] * 40, groups, method)
+    assert with_faces.expected[3] > 115 and with_faces.expected[0] == pytest.approx(10, abs=0.5)
+
+
+def test_the_papers_measures():
+    assert average_precision(np.array([True, False, True, False])) == pytest.approx((1 + 2 / 3) / 2)
+    assert histogram_iou([1, 1] + [0] * 10, np.array([2, 3])) == pytest.approx(1 / 3)
