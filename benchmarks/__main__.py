@@ -63,9 +63,11 @@ def main(shared: Path, only: Sequence[str], split: str, face: str, pets: Path) -
         lambda: million_rows(faces()),
     )
     for name, table in zip(TABLES, tables, strict=True):
+        if name not in (only or TABLES):
+            continue
         if name == "pets" and not pets.exists():
             click.echo(f"No PETS table: {pets} does not exist. Give its place with --pets.", err=True)
-        elif name in (only or TABLES):
+        else:
             rows = table()
             click.echo(markdown(next(rows), rows) + "\n")
 

@@ -100,20 +100,13 @@ def _touches(box: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
 
 def real_rows(video: Path, truth: Path) -> Iterator[list[str]]:
     walks = side_on_walks(video, truth, _WALK_FRAMES)
-    yield [
-        f"{len(walks)} real adults' walks",
-        "Given an age",
-        "P(13+) above 0.8",
-        "The same, even numbers",
-        "Read as under 13",
-    ]
-    even = np.array([person % 2 == 0 for person, _ in walks])
+    yield [f"{len(walks)} real adults' walks", "Given an age", "P(13+) above 0.8", "Read as under 13"]
     for name in MODELS:
         estimator = Estimator(gait=name, device="cpu")
         for label, known in ((name, {}), ("with `fps`", {"fps": _PETS_FPS})):
             odds = np.array([age.prob(13) if (age := _age(estimator, walk, **known)) else np.nan for _, walk in walks])
-            yield [label, *(f"{chosen.mean():.1%}" for chosen in (odds >= 0, odds > 0.8, odds[even] > 0.8, odds < 0.5))]
-    yield ["Target", "", "90%", "", ""]
+            yield [label, *(f"{chosen.mean():.1%}" for chosen in (odds >= 0, odds > 0.8, odds < 0.5))]
+    yield ["Target", "", "90%", ""]
 
 
 def numpy_normalized(masks: Pixels) -> Pixels:

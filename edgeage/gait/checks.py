@@ -10,6 +10,7 @@ MIN_FRAMES, MIN_SECONDS, MIN_PIXELS_TALL = 7, 0.8, 40
 NOT_A_WALK = "expected one whole person, upright, walking across the view"
 # How much of the figure's height changes between frames, per row. Side-on legs sweep 0.25 to 0.5, and a trunk 0.05.
 _LEAST_LEG_SWEEP, _LEGS_OVER_TRUNK = 0.2, 1.5
+_TODDLER_LEG_SWEEP = 0.14  # in a long coat
 _LEAST_CORE, _WIDEST_HEAD = 0.6, 0.33
 
 
@@ -30,7 +31,8 @@ def check_silhouettes(found: Silhouettes, fps: float | None) -> None:
         )
 
 
-def check_gei(gei: Pixels) -> None:
+def check_gei(gei: Pixels, *, lenient: bool) -> None:
+    """`lenient` is for a net that has itself learned to refuse people who face the camera."""
     height, width = gei.shape
     shares = gei * np.float32(1 / 255)
     sweeps = (shares - shares * shares).sum(1) * (4 / height)
@@ -38,5 +40,5 @@ def check_gei(gei: Pixels) -> None:
     if core < _LEAST_CORE or shares[: height // 10].sum() > _WIDEST_HEAD * height * (height // 10):
         raise InputError(f"The figure is not shaped like a person; {NOT_A_WALK}.")
     legs, trunk = sweeps[height * 3 // 4 : height * 15 // 16].mean(), sweeps[height // 8 : height // 2].mean()
-    if legs < max(_LEAST_LEG_SWEEP, _LEGS_OVER_TRUNK * trunk):
+    if legs < max(_TODDLER_LEG_SWEEP if lenient else _LEAST_LEG_SWEEP, _LEGS_OVER_TRUNK * trunk):
         raise InputError(f"The person is not walking side-on, as their legs do not swing; {NOT_A_WALK}.")

@@ -25,7 +25,7 @@ def read_mask(path: Path) -> Pixels:
     """Segmenters save a mask in any colour, or as the alpha of a cut-out."""
     from edgeage.media.decode import decode  # Pillow is slow to import
 
-    planes = list(np.atleast_3d(decode(read_file(path), keep_alpha=True)).transpose(2, 0, 1))
+    planes: list[Pixels] = list(np.atleast_3d(decode(read_file(path), keep_alpha=True)).transpose(2, 0, 1))
     return planes[3] if len(planes) == 4 and planes[3].min() < 255 else reduce(np.maximum, planes[:3])
 
 

@@ -23,7 +23,7 @@ METHODS = "mix", "soft", "hard"
 _BIAS = 0.13  # of the smaller of a count and the rest: the model's own error, which a larger crowd does not shrink
 _Z_90 = 1.645
 _SIDES = np.array([0, CHILDHOOD_ENDS, AGES], np.int32)
-_CHILDHOOD_SHAPE = 2.0 * (np.arange(AGES) < CHILDHOOD_ENDS)[:, None]
+_CHILDHOOD_SHAPE = np.where(np.arange(AGES)[:, None] < CHILDHOOD_ENDS, 2.0, 0.0)
 
 
 class _Part(NamedTuple):
