@@ -40,13 +40,19 @@ EDGEAGE_INLINE float halving_place(const uint16_t* counts, Span span) {
     return 0.5 * (left + (half - before) / counts[left] + right + 1 - (half - after) / counts[right]);
 }
 
-EDGEAGE_INLINE int64_t count_columns(const uint8_t* __restrict mask, int width, Span rows, Span columns, uint8_t level,
+// Rows are short, so loops run on to a whole number of vectors and leave no slow remainder. Every buffer has room for it.
+constexpr int kVector = 32;
+EDGEAGE_INLINE int padded(int length) { return (length + kVector - 1) & -kVector; }
+
+EDGEAGE_INLINE int64_t count_columns(const uint8_t* __restrict inside, int width, Span rows, Span columns,
                                      uint16_t* __restrict counts) {
-    std::fill(counts, counts + width, 0);
+    const int length = padded(columns.end - columns.begin);
+    counts += columns.begin;
+    std::fill(counts, counts + length, 0);
     for (std::ptrdiff_t y = rows.begin; y < rows.end; ++y)
-        for (int x = columns.begin; x < columns.end; ++x) counts[x] += mask[y * width + x] > level;
+        for (int x = 0; x < length; ++x) counts[x] += inside[y * width + columns.begin + x];
     int64_t total = 0;
-    for (int x = columns.begin; x < columns.end; ++x) total += counts[x];
+    for (int x = 0; x < columns.end - columns.begin; ++x) total += counts[x];
     return total;
 }
 
@@ -57,9 +63,9 @@ EDGEAGE_INLINE float overlap(int cell, float begin, float end) {
 }  // namespace
 
 EDGEAGE_KERNEL void normalize_silhouettes(const uint8_t* masks, Frames from, Frames to, uint8_t* out, Figure* figures) {
-    std::vector<uint16_t> column_counts(from.width), row_counts(from.height);
-    std::vector<float> line(from.width), across(static_cast<size_t>(from.width) * to.height), column(to.height);
-    std::vector<uint8_t> levels(to.height);
+    std::vector<uint16_t> column_counts(from.width + kVector), row_counts(from.height);
+    std::vector<float> line(from.width + kVector), across(static_cast<size_t>(from.width) * to.height), column(to.height);
+    std::vector<uint8_t> levels(to.height), foreground(from.pixels() + kVector), wanted(from.width + kVector);
     for (std::ptrdiff_t frame = 0; frame < from.count; ++frame, masks += from.pixels(), out += to.pixels()) {
         std::fill(out, out + to.pixels(), 0);
         figures[frame] = {};
@@ -67,33 +73,37 @@ EDGEAGE_KERNEL void normalize_silhouettes(const uint8_t* masks, Frames from, Fra
         for (std::ptrdiff_t i = 0, pixels = from.pixels(); i < pixels; ++i) brightest = std::max(brightest, masks[i]);
         if (!brightest) continue;
         const uint8_t level = brightest / 2;
+        uint8_t* __restrict inside = foreground.data();
+        for (std::ptrdiff_t i = 0, pixels = from.pixels(); i < pixels; ++i) inside[i] = masks[i] > level;
 
-        const int64_t total = count_columns(masks, from.width, {0, from.height}, {0, from.width}, level, column_counts.data());
+        const int64_t total = count_columns(inside, from.width, {0, from.height}, {0, from.width}, column_counts.data());
         Span columns = heaviest(column_counts.data(), from.width, 3);
+        const int width = columns.end - columns.begin, length = padded(width);
+        uint8_t* __restrict within = wanted.data();
+        for (int x = 0; x < length; ++x) within[x] = x < width;
         for (std::ptrdiff_t y = 0; y < from.height; ++y) {
-            const uint8_t* row = masks + y * from.width;
+            const uint8_t* row = inside + y * from.width + columns.begin;
             uint16_t count = 0;
-            for (int x = columns.begin; x < columns.end; ++x) count += row[x] > level;
+            for (int x = 0; x < length; ++x) count += row[x] & within[x];
             row_counts[y] = count;
         }
         const Span rows = heaviest(row_counts.data(), from.height, 10);
         if (rows.mass != columns.mass)
-            columns.mass = count_columns(masks, from.width, rows, columns, level, column_counts.data());
+            columns.mass = count_columns(inside, from.width, rows, columns, column_counts.data());
         const float height = rows.end - rows.begin, centre = halving_place(column_counts.data(), columns);
         figures[frame] = {static_cast<float>(rows.begin), height, centre, 1 - static_cast<float>(rows.mass) / total};
 
         // Rows first, into a transposed buffer, so that both passes run along memory.
         const float step = height / to.height, left = centre - columns.begin - step * to.width / 2;
-        const int width = columns.end - columns.begin;
         float* __restrict sums = line.data();
         float* __restrict transposed = across.data();
         for (int y = 0; y < to.height; ++y) {
             const float begin = y * step, end = begin + step;
-            std::fill(sums, sums + width, 0.0f);
+            std::fill(sums, sums + length, 0.0f);
             for (int source = begin, last = std::min(std::ceil(end), height); source < last; ++source) {
-                const uint8_t* __restrict row = masks + std::ptrdiff_t{rows.begin + source} * from.width + columns.begin;
+                const uint8_t* row = inside + std::ptrdiff_t{rows.begin + source} * from.width + columns.begin;
                 const float weight = overlap(source, begin, end);
-                for (int x = 0; x < width; ++x) sums[x] += row[x] > level ? weight : 0.0f;
+                for (int x = 0; x < length; ++x) sums[x] += row[x] * weight;
             }
             for (std::ptrdiff_t x = 0; x < width; ++x) transposed[x * to.height + y] = sums[x];
         }
