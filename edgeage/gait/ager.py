@@ -76,7 +76,7 @@ class GaitAger:
         return self._age(gei[None], gei, None, height_m)
 
     def _age(self, frames: Pixels, gei: Pixels, steps_a_minute: float | None, height_m: float | None) -> Age:
-        check_gei(gei, lenient=self._synthetic)
+        check_gei(gei, lenient=self._synthetic and not self.takes_gei)
         logits, unfit = self._net(np.ascontiguousarray(frames[None, ..., :: -1 if faces_left(gei) else 1]))
         if unfit[0, 0] > self._calibration.max_unfit_logit:
             raise InputError(f"The masks do not show one person walking side-on; {NOT_A_WALK}.")

@@ -32,7 +32,7 @@ def check_silhouettes(found: Silhouettes, fps: float | None) -> None:
 
 
 def check_gei(gei: Pixels, *, lenient: bool) -> None:
-    """`lenient` is for a net that has itself learned to refuse people who face the camera."""
+    """`lenient` is for a net that itself refuses people who face the camera, or whose legs are cut off."""
     height, width = gei.shape
     shares = gei * np.float32(1 / 255)
     sweeps = (shares - shares * shares).sum(1) * (4 / height)

@@ -23,8 +23,8 @@ _KNOTS = 0, 6, 13, 18, 25, 35, 50, 65, 100
 # The promises are 87 to 93% per source and 85% per group. These leave room for the noise of a val split,
 # and lean wide, because a new camera is harder than any source that the net has seen.
 _PER_SOURCE, _PER_GROUP = (0.897, 0.915), 0.885
-# On val, more than this costs adults accuracy and spares no further child from being called one.
-CHILD_ODDS = 2.5
+# On val, less than this lets darkness turn one more child into a confident adult.
+CHILD_ODDS = 4
 _MINORS_WEIGHT = 0.25
 _SHORTFALL_COST = 300
 _RELIABLE_GROUP = 150  # faces; a smaller group's coverage counts for less

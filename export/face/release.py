@@ -80,7 +80,8 @@ def face_release(data: Path, run: Path, cross_fit: Path | None, bfloat16: bool) 
         return float(np.abs(after - before).mean())
 
     sources = {face.source for face in train}.union(record.data if (run / RECORD).exists() else ())
-    shapes: list[Shape] = [(batch, 3, recipe.size, recipe.size) for batch in (1, 4, 32)]
+    most = 32 if recipe.net == "lite" else 4  # more of the paper's net outgrow TensorRT's workspace
+    shapes: list[Shape] = [(batch, 3, recipe.size, recipe.size) for batch in (1, 4, most)]
     labelled = [face for face in train if face.labelled]
     noise = max(1, (2000 / len(val)) ** 0.5)  # rounding moves a small val's figures further by chance
     return Release(
