@@ -1,5 +1,7 @@
 """The two backbones. Each takes uint8 (N, frames, H, W), and gives age logits and a logit for "not a side-on walk"."""
 
+from abc import ABC, abstractmethod
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,12 +11,13 @@ from edgeage.gait.silhouettes import width_for
 STRIPS = 1, 2, 4, 8, 16
 
 
-class GaitNet(nn.Module):
+class GaitNet(nn.Module, ABC):
     def add_heads(self, width: int, outputs: int) -> None:
         self.ages, self.unfit = nn.Linear(width, outputs), nn.Linear(width, 1)
 
+    @abstractmethod
     def features(self, frames: Tensor) -> Tensor:
-        raise NotImplementedError
+        """One row per walk, from frames in 0 to 1."""
 
     def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         features = self.features(frames.float() * (1 / 255))

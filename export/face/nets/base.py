@@ -1,5 +1,7 @@
 """What every age net has: fused features, the regression-ranking estimator, and side tasks for training."""
 
+from abc import ABC, abstractmethod
+
 import torch
 from torch import Tensor, nn
 
@@ -11,7 +13,7 @@ OUTPUTS = ["regression", "ranking", "conditions"]
 CLASSES = {"gender": 2, "race": 5}
 
 
-class AgeNet(nn.Module):
+class AgeNet(nn.Module, ABC):
     """Its outputs are the logits of the regression head, the ranking head and the viewing conditions."""
 
     pretrained: str | None = None
@@ -24,13 +26,13 @@ class AgeNet(nn.Module):
             self.ranking.bias.copy_((32 - torch.arange(AGES - 1)) / 10)
         self.alphas = nn.Parameter(torch.tensor([0.5, 0.5]))  # equation 3
 
+    @abstractmethod
     def initialize(self, crops: Tensor) -> None:
         """Sets the weights that a new run starts from."""
-        raise NotImplementedError
 
+    @abstractmethod
     def features(self, crops: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The fused features, and the maps of the gender and race branches."""
-        raise NotImplementedError
 
     def classify(self, side: str, maps: Tensor) -> Tensor:
         """Only the loss calls this, so no exported graph holds a classifier."""
