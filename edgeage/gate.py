@@ -59,15 +59,17 @@ class Gate:
         model.verify()
         with model.reading():
             entry = json.loads((model.folder / THRESHOLDS).read_bytes())[str(self.limit)]
-            people, step = entry["people"], bisect_right(entry["rates"], self.false_accept) - 1
-            if step < 0:
-                lowest = f"Ask for {entry['rates'][0] + 5e-5:.4f} or more, or train" if entry["rates"] else "Train"
-                raise InputError(
-                    f"false_accept={false_accept:g} cannot be shown to hold: {model.name} was checked on {people} "
-                    f"people aged {max(self.limit - NEAR_MISS_YEARS, 0)} to {self.limit - 1}, and n people show no "
-                    f"rate below {RULE_OF_THREE}/n. {lowest} a model with more exact ages in that range."
-                )
-            self._most_doubt = float(entry["doubts"][step])
+            people, rates = int(entry["people"]), [float(rate) for rate in entry["rates"]]
+            doubts = dict(zip(rates, map(float, entry["doubts"]), strict=True))
+        step = bisect_right(rates, self.false_accept) - 1
+        if step < 0:
+            lowest = f"Ask for {rates[0] + 5e-5:.4f} or more, or train" if rates else "Train"
+            raise InputError(
+                f"false_accept={false_accept:g} cannot be shown to hold: {model.name} was checked on {people} "
+                f"people aged {max(self.limit - NEAR_MISS_YEARS, 0)} to {self.limit - 1}, and n people show no "
+                f"rate below {RULE_OF_THREE}/n. {lowest} a model with more exact ages in that range."
+            )
+        self._most_doubt = doubts[rates[step]]
 
     def __call__(self, face: Face | None) -> Verdict:
         if face is not None and not isinstance(face, Face):

@@ -54,6 +54,7 @@ def test_a_lower_rate_never_passes_more(estimator, face, limit):
 def test_a_rate_that_the_data_cannot_show_is_refused(estimator):
     with pytest.raises(EdgeAgeError, match=r"\d+ people aged 13 to 17.*3/n") as refusal:
         estimator.gate(18, 0.0001)
+    assert str(refusal.value).startswith("false_accept=") and "malformed" not in str(refusal.value)
     people, lowest = (float(str(refusal.value).split(word)[1].split()[0]) for word in ("checked on", "Ask for"))
     assert estimator.gate(18, lowest).false_accept == pytest.approx(3 / people, abs=2e-4)
     with pytest.raises(EdgeAgeError, match="3/n"):
