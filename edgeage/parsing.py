@@ -12,6 +12,7 @@ from edgeage.errors import InputError
 _AGES = re.compile(r"(?P<low>[0-9]{1,3})\s*(?:(?P<and_over>\+)|(?:-|\u2013|to|\.\.)\s*(?P<high>[0-9]{1,3}))?")
 _AGO = re.compile(r"(?P<amount>[0-9]{1,5})\s*(?P<unit>[mhd])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 # The year has to come first, because 01/02/2027 is two different days.
 _DATE_AND_CLOCK = re.compile(r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?:[T ]+(?P<clock>.+))?")
 
@@ -50,6 +51,9 @@ def group_names(edges: Sequence[int]) -> list[str]:
 
 def parse_time(text: str, tz: tzinfo | None, *, end_of_day: bool = False) -> datetime:
     """A time without an offset is in `tz`. A bare date is its start, or with `end_of_day` its end."""
+    days_ago = _DAYS_AGO.get(text.strip().lower())
+    if days_ago is not None:
+        text = (datetime.now(tz).date() - timedelta(days_ago)).isoformat()
     ago = _AGO.fullmatch(text.strip())
     if ago:
         return datetime.now(timezone.utc) - timedelta(**{_UNITS[ago["unit"]]: int(ago["amount"])})

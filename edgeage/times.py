@@ -1,5 +1,6 @@
 """Checks times and time zones. A zone of None is this computer's own."""
 
+import time
 from datetime import datetime, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
@@ -35,3 +36,8 @@ def checked_timestamp(moment: Any, name: str) -> float:
 
 def from_timestamp(timestamp: float, tz: tzinfo | None) -> datetime:
     return datetime.fromtimestamp(timestamp, tz) if tz else datetime.fromtimestamp(timestamp).astimezone()
+
+
+def timezone_name(tz: tzinfo | None) -> str:
+    """Such as "Europe/Paris"; or "CET/CEST" for this computer's own."""
+    return str(tz) if tz else "/".join(dict.fromkeys(time.tzname))

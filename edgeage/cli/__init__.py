@@ -13,6 +13,7 @@ _MODULE_OF_COMMAND = {
     "watch": "watch",
     "search": "store",
     "count": "store",
+    "report": "report",
     "purge": "store",
     "serve": "serve",
     "bench": "bench",

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +12,8 @@ from typing import Any
 import click
 
 from edgeage.errors import EdgeAgeError, InputError
-
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from edgeage.escaping import as_text as as_text
+from edgeage.escaping import printable as printable
 
 
 class Commands(click.Group):
@@ -57,17 +56,6 @@ def keep_stdout_for_results() -> None:
     results = os.dup(stdout.fileno())
     os.dup2(sys.stderr.fileno(), stdout.fileno())
     sys.stdout = os.fdopen(results, "w", buffering=1, encoding=stdout.encoding, errors=stdout.errors)
-
-
-def printable(text: str) -> str:
-    """Keeps a file name from moving the cursor or breaking a line."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def as_text(cell: str) -> str:
-    """Keeps a spreadsheet from running a file name as a formula."""
-    cell = printable(cell)
-    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def sample_portrait() -> Path:

@@ -1,0 +1,1 @@
+"""Tables of counts and of visits, for the command line and the page alike."""
