@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from edgeage.age import Age, ModelInfo
+from edgeage.age import Age, AgeGroup, ModelInfo
 from edgeage.errors import EdgeAgeError
 from edgeage.estimator import Estimator
 from edgeage.gate import Gate, Verdict
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "Age",
+    "AgeGroup",
     "Counts",
     "Crossing",
     "EdgeAgeError",

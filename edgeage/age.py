@@ -1,8 +1,9 @@
 """An age as a probability distribution, and the identity of the model that gave it."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from edgeage.errors import InputError
 
 AGES = 101
 CHILDHOOD_ENDS = 13
+CUES = "face", "height", "body", "gait"
+YEARS_OF_CHILDHOOD = tuple(range(1, CHILDHOOD_ENDS + 1))  # what a cue tells apart that sees growth, and no ageing
 OLDEST_PERSON = 122  # a greater age in a query is a typing error
 _HALF = np.array([0.5], np.float32)
 
@@ -25,9 +28,27 @@ def intervals(probs: Floats, level: float) -> Floats:
     return np.rint(_native.quantiles(probs, np.array([(1 - level) / 2, (1 + level) / 2], np.float32)))
 
 
-def implies_child_or_adult_only(cue: str, synthetic: bool) -> bool:
-    """For an age that was kept without its manifest's entry: in a store or MQTT report of format 1, or as a dict."""
-    return cue == "gait" and synthetic
+def implied_tells_apart(cue: str, synthetic: bool) -> tuple[int, ...] | None:
+    """For an age that was kept without its manifest's entry: by 0.3.0, or as a dict."""
+    return YEARS_OF_CHILDHOOD if cue == "gait" and synthetic else None
+
+
+def checked_tells_apart(ages: Any) -> tuple[int, ...] | None:
+    if ages is None:
+        return None
+    if not all(isinstance(age, int) and 0 < age < AGES for age in ages):
+        raise InputError(f"tells_apart is {ages!r}; expected whole ages from 1 to {AGES - 1}, such as [13, 65].")
+    return tuple(sorted(set(ages)))
+
+
+class AgeGroup(NamedTuple):
+    """The ages from `start` to `end`, exclusive."""
+
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        return f"{self.start}+" if self.end >= AGES else f"{self.start}-{self.end - 1}"
 
 
 @dataclass(frozen=True)
@@ -35,17 +56,18 @@ class ModelInfo:
     """What the ages from one model have in common. It identifies the model for counting, the store and MQTT.
 
     Attributes:
-        cue: What the model reads: "face" or "gait".
+        cue: What the model reads: "face", "height", "body" or "gait".
         name: The name in its manifest.
         synthetic: Whether it was trained on generated data.
-        child_or_adult_only: Whether it tells only child from adult, so that its ages above childhood mean nothing.
+        tells_apart: The ages at which it can tell younger from older, rising; None for every age. With (13, 65), how a
+            distribution runs between 13 and 64 is only its prior.
         mean_distribution: Its mean answer, which counting corrects for. It takes no part in comparisons.
     """
 
     cue: str
     name: str
     synthetic: bool
-    child_or_adult_only: bool
+    tells_apart: tuple[int, ...] | None
     mean_distribution: Floats | None = field(default=None, compare=False, repr=False)
 
     def age(self, probs: Floats) -> "Age":
@@ -60,7 +82,22 @@ class ModelInfo:
         Raises:
             EdgeAgeError: `probs` is not 101 probabilities that sum to 1.
         """
-        return Age(probs, self.cue, self.name, self.synthetic, self.mean_distribution, self.child_or_adult_only)
+        return Age(probs, self.cue, self.name, self.synthetic, self.mean_distribution, self.tells_apart)
+
+    def widen(self, start: int, end: int) -> AgeGroup:
+        """Widens a range of ages to what the model can tell.
+
+        Args:
+            start: The youngest age, from 0 to 100.
+            end: The end of the range, exclusive; 101 at most.
+
+        Returns:
+            The narrowest group that holds the range, and whose ends the model tells apart.
+        """
+        if self.tells_apart is None:
+            return AgeGroup(start, end)
+        edges = 0, *self.tells_apart, AGES
+        return AgeGroup(edges[bisect_right(edges, start) - 1], edges[bisect_right(edges, end - 1)])
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields but `mean_distribution`."""
@@ -68,7 +105,7 @@ class ModelInfo:
             "cue": self.cue,
             "name": self.name,
             "synthetic": self.synthetic,
-            "child_or_adult_only": self.child_or_adult_only,
+            "tells_apart": None if self.tells_apart is None else list(self.tells_apart),
         }
 
 
@@ -78,12 +115,11 @@ class Age:
 
     Attributes:
         probs: `probs[k]` is the probability of being k years old; the last entry stands for 100 and over.
-        cue: What it was read from: "face" or "gait".
-        model: The name of the model that read it.
+        cue: What it was read from: "face", "height", "body" or "gait". Of several cues, the strongest.
+        model: The name of that cue's model.
         synthetic: Whether that model was trained on generated data.
         usual: That model's mean answer, which counting corrects for.
-        child_or_adult_only: That model's manifest entry; None for an age that was rebuilt from its figures. Read it
-            through `model_info`.
+        tells_apart: The ages at which its cues can tell younger from older. Read it through `model_info`.
 
     Raises:
         EdgeAgeError: `probs` is not 101 probabilities that sum to 1.
@@ -94,7 +130,7 @@ class Age:
     model: str = ""
     synthetic: bool = False
     usual: Floats | None = None
-    child_or_adult_only: bool | None = None
+    tells_apart: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         probs = np.array(self.probs, np.float32)
@@ -126,10 +162,32 @@ class Age:
     @property
     def model_info(self) -> ModelInfo:
         """The model that this age came from."""
-        child_or_adult_only = self.child_or_adult_only
-        if child_or_adult_only is None:
-            child_or_adult_only = implies_child_or_adult_only(self.cue, self.synthetic)
-        return ModelInfo(self.cue, self.model, self.synthetic, child_or_adult_only, self.usual)
+        tells_apart = implied_tells_apart(self.cue, self.synthetic) if self.tells_apart is None else self.tells_apart
+        return ModelInfo(self.cue, self.model, self.synthetic, tells_apart, self.usual)
+
+    @property
+    def group(self) -> AgeGroup | None:
+        """The age group, where the cues tell no more than that and `years` is the prior's guess. Otherwise None."""
+        year = round(self.years)
+        group = self.model_info.widen(year, year + 1)
+        return group if group.end > group.start + 1 else None
+
+    @property
+    def label(self) -> str:
+        """As much as the cues can tell, to show to people: "34.2", "13-64" or "13+"."""
+        group = self.group
+        return str(group) if group else f"{self.years:.1f}"
+
+    @property
+    def range_label(self) -> str:
+        """How sure `label` is, to show beside it: the 90% range, such as "27 to 44", or a `group`'s "96% likely"."""
+        group = self.group
+        if group:
+            return f"{min(self.prob(*group), 0.99):.0%} likely"
+        low, high = self.interval()
+        youngest = self.model_info.widen(low, low + 1).start
+        oldest = self.model_info.widen(high, high + 1)
+        return f"{youngest} to {oldest if oldest.start < AGES - 1 and oldest.end == AGES else oldest.end - 1}"
 
     def interval(self, level: float = 0.9) -> tuple[int, int]:
         """A central range of ages.
@@ -168,7 +226,11 @@ class Age:
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the summary figures, the model and `probs`, rounded, in types that strict JSON takes."""
+        group = self.group
         return {
+            "label": self.label,
+            "range_label": self.range_label,
+            "group": {**group._asdict(), "probability": round(self.prob(*group), 4)} if group else None,
             "years": round(self.years, 2),
             "mean": round(self.mean, 2),
             "std": round(self.std, 2),
@@ -190,7 +252,8 @@ class Age:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that a copy's probabilities are read-only too.
-        return Age, (self.probs, self.cue, self.model, self.synthetic, self.usual, self.child_or_adult_only)
+        return Age, (self.probs, self.cue, self.model, self.synthetic, self.usual, self.tells_apart)
 
     def __repr__(self) -> str:
-        return f"Age(years={self.years:.1f}, interval={self.interval()}, cue={self.cue!r}, model={self.model!r})"
+        figures = f"group={self.label!r}" if self.group else f"years={self.years:.1f}, interval={self.interval()}"
+        return f"Age({figures}, cue={self.cue!r}, model={self.model!r})"

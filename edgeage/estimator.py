@@ -20,7 +20,7 @@ from edgeage.face.model import AlignedFaces
 from edgeage.face.scan import MIN_FACE_WIDTH
 from edgeage.gate import DEFAULT_FALSE_ACCEPT, Gate
 from edgeage.media.picture import ImageLike, load_picture
-from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, DEFAULT_GAIT_MODEL, Model
+from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, DEFAULT_GAIT_MODEL, DETECTOR, PEOPLE_MODEL, Model
 from edgeage.results import Face
 from edgeage.shutdown import finished_before_exit
 from edgeage.stages import Stages
@@ -44,6 +44,8 @@ class Estimator:
     Args:
         face: The face age model: a bundled name, or a model folder.
         gait: The gait age model: a bundled name, or a model folder.
+        detector: The face detector: a model folder.
+        people: The person detector and segmenter: a model folder.
         device: "tensorrt", "cuda", "cpu", or "auto" for the best that works.
         precision: "fp32", "fp16", "int8", or "auto" for the device's default.
         threads: How many files `estimate_many` and `estimate_crops` work on at once. By default one per core, up to 4.
@@ -58,6 +60,8 @@ class Estimator:
         face: str | os.PathLike[str] = DEFAULT_FACE_MODEL,
         gait: str | os.PathLike[str] = DEFAULT_GAIT_MODEL,
         *,
+        detector: str | os.PathLike[str] = DETECTOR,
+        people: str | os.PathLike[str] = PEOPLE_MODEL,
         device: str = "auto",
         precision: str = "auto",
         threads: int | None = None,
@@ -69,11 +73,15 @@ class Estimator:
         self._threads = int(threads or min(os.cpu_count() or 1, _MAX_DEFAULT_THREADS))
         self._face_model = Model(face, "face-age")
         gait_model = Model(gait, "gait-age")
+        detector_model = Model(detector, "face-detector")
+        people_model = Model(people, "person-detector")
         self._backend = choose_backend(device, precision)
-        self._stages = Stages(self._face_model, gait_model, self._backend)
+        self._stages = Stages(self._face_model, gait_model, self._backend, detector_model, people_model)
         self._settings: dict[str, Any] = {
             "face": _portable(self._face_model),
             "gait": _portable(gait_model),
+            "detector": _portable(detector_model),
+            "people": _portable(people_model),
             "device": device,
             "precision": precision,
             "threads": threads,

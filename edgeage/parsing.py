@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
-from edgeage.age import AGES, OLDEST_PERSON
+from edgeage.age import AGES, OLDEST_PERSON, AgeGroup
 from edgeage.errors import InputError
 
 _AGES = re.compile(r"(?P<low>[0-9]{1,3})\s*(?:(?P<and_over>\+)|(?:-|\u2013|to|\.\.)\s*(?P<high>[0-9]{1,3}))?")
@@ -46,7 +46,7 @@ def parse_groups(text: str) -> list[int]:
 
 
 def group_names(edges: Sequence[int]) -> list[str]:
-    return [f"{low}+" if end >= AGES else f"{low}-{end - 1}" for low, end in pairwise(edges)]
+    return [str(AgeGroup(start, end)) for start, end in pairwise(edges)]
 
 
 def parse_time(text: str, tz: tzinfo | None, *, end_of_day: bool = False) -> datetime:

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from edgeage.age import ModelInfo
+from edgeage.age import ModelInfo, checked_tells_apart, implied_tells_apart
 from edgeage.arrays import Floats
 from edgeage.models.manifest import DEFAULT_FACE_MODEL, DEFAULT_GAIT_MODEL, Model, bundled_names
 
@@ -11,7 +11,9 @@ def read_model_info(model: Model) -> ModelInfo:
     with model.reading():
         cue = model.manifest["task"].removesuffix("-age")
         synthetic = bool(model.manifest["training"]["synthetic"])
-    return ModelInfo(cue, model.name, synthetic, model.child_or_adult_only, model.mean_distribution())
+        # 0.3.0 wrote no such entry.
+        tells_apart = checked_tells_apart(model.manifest.get("tells_apart", implied_tells_apart(cue, synthetic)))
+    return ModelInfo(cue, model.name, synthetic, tells_apart, model.mean_distribution())
 
 
 @cache

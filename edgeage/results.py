@@ -49,12 +49,16 @@ class Person:
     """Someone who is in view now.
 
     Attributes:
-        id: That of the visit to come.
+        id: That of the visit to come. In a photo, their number from 1.
         box: The body's, or the face's where no body is seen. It is predicted while they are briefly hidden.
         face: The face, if it is seen in this frame.
         age: From all frames so far; None while nothing usable was seen.
         looks: The few ages that a gate decides by, however long the person stays.
         doubt: Why a gate cannot decide yet.
+        cues: The cues that went into `age`, strongest first.
+        problem: Why `age` is None.
+        crossings: Of counting lines, so far.
+        height_m: How tall they are, where the stream has a `known_height` and they were measured.
     """
 
     id: str
@@ -63,14 +67,22 @@ class Person:
     age: Age | None
     looks: tuple[Age, ...] = field(default=(), repr=False)
     doubt: str | None = None
+    cues: tuple[str, ...] = ()
+    problem: str | None = None
+    crossings: tuple["Crossing", ...] = ()
+    height_m: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """Returns `id`, `box`, `face` and `age`, rounded, in types that strict JSON takes."""
+        """Returns the fields but a gate's, rounded, in types that strict JSON takes."""
         return {
             "id": self.id,
             "box": _rounded(self.box),
             "face": self.face.to_dict() if self.face else None,
             "age": self.age.to_dict() if self.age else None,
+            "cues": list(self.cues),
+            "problem": self.problem,
+            "crossings": [crossing.to_dict() for crossing in self.crossings],
+            "height_m": self.height_m,
         }
 
 
@@ -124,8 +136,9 @@ class Visit:
         file: The path of the file that holds `shot`.
         shot: The best view of the person. No picture is kept.
         recording: Identifies the content of `file`.
-        cues: The cues that went into `age`, where whoever made the visit names them.
-        problem: Why `age` is None, likewise.
+        cues: The cues that went into `age`, strongest first.
+        problem: Why `age` is None.
+        height_m: How tall they are, where the stream has a `known_height` and they were measured.
     """
 
     id: str
@@ -141,6 +154,7 @@ class Visit:
     recording: str | None = field(default=None, compare=False)
     cues: tuple[str, ...] = ()
     problem: str | None = None
+    height_m: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields, rounded, in types that strict JSON takes."""
@@ -151,6 +165,9 @@ class Visit:
             "end": round(self.end, 3),
             "started_at": self.started_at.isoformat(timespec="milliseconds") if self.started_at else None,
             "age": self.age.to_dict() if self.age else None,
+            "cues": list(self.cues),
+            "problem": self.problem,
+            "height_m": self.height_m,
             # A visit that a caller made may hold plain tuples.
             "crossings": [Crossing(*crossing).to_dict() for crossing in self.crossings],
             "dwell": {zone: round(seconds, 3) for zone, seconds in self.dwell.items()},

@@ -54,10 +54,12 @@ class Stage(Generic[Loaded]):
 
 
 class Stages:
-    def __init__(self, face: Model, gait: Model, backend: Backend) -> None:
-        self.face_detector = Stage(FaceDetector, lambda: Model(DETECTOR, "face-detector"), backend)
+    def __init__(
+        self, face: Model, gait: Model, backend: Backend, detector: Model | None = None, people: Model | None = None
+    ) -> None:
+        self.face_detector = Stage(FaceDetector, lambda: detector or Model(DETECTOR), backend)
         self.face_age = Stage(FaceAgeModel, lambda: face, backend)
-        self.people = Stage(PersonNets, lambda: Model(PEOPLE_MODEL, "person-detector"), backend)
+        self.people = Stage(PersonNets, lambda: people or Model(PEOPLE_MODEL), backend)
         self.gait = Stage(GaitAgeModel, lambda: gait, backend)
         self.gait_energy = self.gait
         if gait.folder == BUNDLED / DEFAULT_GAIT_MODEL:  # it cannot read an energy image, so the bundled GEINet does

@@ -118,6 +118,56 @@ def test_generated_gait_decides_only_childhood(method):
     assert with_faces.expected[3] > 115 and with_faces.expected[0] == pytest.approx(10, abs=0.5)
 
 
+def seen_by(cue, tells_apart, *shares):
+    """An age from a cue that gives the groups between `tells_apart` these shares, and is flat within each."""
+    sizes = np.diff([0, *tells_apart, 101])
+    return Age(np.repeat(np.divide(shares, sizes), sizes), cue, cue, usual=USUAL, tells_apart=tells_apart)
+
+
+TALL = seen_by("height", (13,), 0.01, 0.99)
+GREY = seen_by("body", (13, 65), 0.01, 0.09, 0.9)
+
+
+@pytest.mark.parametrize(
+    ("people", "asked", "shown"),
+    [
+        ([TALL] * 20, [0, 13, 65, 101], (0, 13, 101)),
+        ([TALL] * 20, [0, 18, 65, 101], (0, 13, 101)),
+        ([TALL] * 20, [20, 30], (13, 101)),
+        ([TALL] * 20 + [bell(70, 5)], [0, 13, 65, 101], (0, 13, 101)),
+        ([TALL] * 20 + [GREY] * 10, [0, 13, 30, 65, 101], (0, 13, 65, 101)),
+        ([TALL] * 20 + [bell(70, 5)] * 10, [0, 18, 65, 101], (0, 18, 65, 101)),
+        ([TALL] * 2000 + [bell(70, 5)] * 30, [0, 18, 65, 101], (0, 18, 65, 101)),
+        ([None], [0, 18, 101], (0, 18, 101)),
+    ],
+)
+def test_groups_that_the_cues_cannot_tell_apart_are_merged(people, asked, shown):
+    counts = count(people, asked)
+    assert counts.groups == tuple(asked)
+    assert counts.merged.groups == shown
+    assert counts.to_dict()["merged"]["groups"] == list(shown)
+    if shown[0] == 0:
+        assert sum(counts.merged.expected) == pytest.approx(counts.total - counts.unknown)
+        assert sum(counts.expected) == pytest.approx(counts.total - counts.unknown)
+
+
+def test_those_with_a_coarser_cue_are_shared_out_like_those_with_a_finer_one():
+    counts = count([TALL] * 100 + [GREY] * 100 + [None], [0, 13, 65, 101], "soft")
+    assert counts.by_cue == {"face": 0, "height": 100, "body": 100, "gait": 0}
+    assert counts.total == 201
+    assert counts.expected == pytest.approx([2, 18, 180], abs=0.01)
+
+
+def test_a_match_says_how_much_its_cues_can_tell():
+    by_face, by_body, by_height = search([TALL, GREY, bell(70, 2)], (70, 80))
+    assert by_face.at_most is None
+    assert (by_body.at_most, by_height.at_most) == pytest.approx((0.9, 0.99))
+    assert search([GREY], (65, 200))[0].at_most is None
+    assert (TALL.label, GREY.label, bell(70, 2).label) == ("13+", "65+", "70.0")
+    assert (GREY.range_label, bell(70, 2).range_label) == ("90% likely", "67 to 73")
+    assert (walker(0.7).label, walker(0.7).range_label) == ("8.8", "0 to 13+")
+
+
 def test_the_papers_measures():
     assert average_precision(np.array([True, False, True, False])) == pytest.approx((1 + 2 / 3) / 2)
     assert histogram_iou([1, 1] + [0] * 10, np.array([2, 3])) == pytest.approx(1 / 3)

@@ -58,10 +58,15 @@ def released_store(released, tmp_path):
 
 def test_a_released_store_gives_the_visits_that_the_release_read(released, released_store):
     lines = (released / "visits-format-1.jsonl").read_text().splitlines()
-    assert [visit.to_dict() for visit in released_store] == [json.loads(line) for line in lines]
-    assert {(model.name, model.child_or_adult_only) for model in released_store.models()} == {
-        ("gaitset", True),
-        ("multifeature-lite", False),
+    for visit, line in zip(released_store, lines, strict=True):
+        expected = json.loads(line)
+        found = visit.to_dict()
+        if expected["age"]:
+            found["age"] = {key: found["age"][key] for key in expected["age"]}
+        assert {key: found[key] for key in expected} == expected
+    assert {(model.name, model.tells_apart) for model in released_store.models()} == {
+        ("gaitset", tuple(range(1, 14))),
+        ("multifeature-lite", None),
     }
 
 

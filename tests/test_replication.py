@@ -112,12 +112,18 @@ def test_a_devices_retention_leaves_the_centres_uptime_alone(open_store, monkeyp
 
 
 def test_cues_and_models_arrive_whole(open_store):
-    age = Age(VISITS[0].age.probs, "height", "ruler", False, child_or_adult_only=True)
+    age = Age(VISITS[0].age.probs, "height", "ruler", False, tells_apart=(13, 65))
     device = open_store("a.db")
     centre = open_store("c.db")
-    device.add([replace(VISITS[0], age=age, cues=("height", "body")), replace(VISITS[1], age=None, problem="small")])
+    device.add(
+        [
+            replace(VISITS[0], age=age, cues=("height", "body"), height_m=1.2),
+            replace(VISITS[1], age=None, problem="small"),
+        ]
+    )
     sync(Outbox(device), centre, "a")
     assert [(visit.cues, visit.problem) for visit in centre] == [(("height", "body"), None), ((), "small")]
+    assert [visit.height_m for visit in centre] == [1.2, None]
     assert centre.models() == device.models() == [age.model_info]
 
 
@@ -140,7 +146,7 @@ def test_the_centre_takes_format_1_and_keeps_out_what_it_purged(open_store):
     assert send(40, VISITS[40:60]) == b"20"
     assert send(20, VISITS[20:60]) is None
     assert len(centre) == 60
-    assert {(model.cue, model.child_or_adult_only) for model in centre.models()} == {("face", False), ("gait", True)}
+    assert {(model.cue, bool(model.tells_apart)) for model in centre.models()} == {("face", False), ("gait", True)}
     limit = START + timedelta(days=2)
     centre.purge(limit)
     send(0, VISITS[:60])

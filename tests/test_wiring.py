@@ -22,7 +22,6 @@ from edgeage import Age, EdgeAgeError, Estimator, StreamConfig, wiring
 from edgeage.backends.choice import Backend
 from edgeage.cli import main
 from edgeage.cli.common import sample_portrait
-from edgeage.cli.output.text import years_text
 from edgeage.errors import StoreError
 from edgeage.media.footage import find_footage
 from edgeage.models.manifest import BUNDLED
@@ -303,15 +302,17 @@ def test_a_crash_is_kept_for_the_front(estimator, clip, monkeypatch):
     assert isinstance(CliRunner().invoke(main, ["watch", str(clip)]).exception, ZeroDivisionError)
 
 
-@pytest.mark.parametrize("child_or_adult_only", [True, False])
-def test_the_manifest_says_whether_a_model_tells_only_child_from_adult(tmp_path, child_or_adult_only):
+@pytest.mark.parametrize(("tells_apart", "label"), [((13,), "13+"), ((13, 90), "13-89"), (None, None)])
+def test_the_manifest_says_which_ages_a_model_tells_apart(tmp_path, tells_apart, label):
     path = shutil.copytree(BUNDLED / "gaitset", tmp_path / "gait") / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"child_or_adult_only": child_or_adult_only}))
+    manifest = json.loads(path.read_text())
+    manifest["training"]["synthetic"] = False
+    path.write_text(json.dumps(manifest | {"tells_apart": tells_apart}))
     age = pickle.loads(pickle.dumps(Estimator(gait=path.parent, device="cpu").estimate_gait(puppet())))
-    assert age.model_info == edgeage.ModelInfo("gait", "gaitset", True, child_or_adult_only)
-    assert (years_text(age) == "13+") == child_or_adult_only
+    assert age.model_info == edgeage.ModelInfo("gait", "gaitset", False, tells_apart)
+    assert age.label == (label or f"{age.years:.1f}")
     lowest_of_the_middle_aged = edgeage.count([age] * 100, [0, 13, 30, 60, 101], "soft").low[2]
-    assert (lowest_of_the_middle_aged == 0) == child_or_adult_only
+    assert (lowest_of_the_middle_aged == 0) == bool(tells_apart)
 
 
 def test_what_users_receive_is_importable(estimator, clip, tmp_path):

@@ -8,7 +8,7 @@ import click
 
 from edgeage.cli.common import printable, wrong_call
 from edgeage.cli.options import FILE, Command, output_format, with_options
-from edgeage.cli.output.counts import counts_csv, counts_table
+from edgeage.cli.output.counts import counts_csv, counts_table, with_merged_groups
 from edgeage.cli.output.text import json_line
 from edgeage.cli.output.visits import MATCH_HEADER, match_row
 from edgeage.parsing import parse_age, parse_groups, parse_time
@@ -94,17 +94,20 @@ def count(
         edges = checked_edges(parse_groups(groups) if groups else PAPER_GROUPS).tolist()
         by = checked_breakdowns(by)
         rows = store.count(by, groups=edges, method=method, tz=timezone, **parse_filters(filters, timezone))
+    shown, shown_edges = with_merged_groups(rows, edges)
     if form == "json":
         lines = [json_line(row.to_dict()) for row in rows]
     elif form == "csv":
-        lines = list(counts_csv(rows, by, edges))
+        lines = list(counts_csv(shown, by, shown_edges))
     else:
-        lines = [counts_table(rows, by, edges)]
+        lines = [counts_table(shown, by, shown_edges)]
     click.echo("".join(line + "\n" for line in lines), nl=False)
     if by and rows and rows[-1].key is None:
         click.echo("Some visits have no time. Watch their files again with --start-time.", err=True)
+    if form != "json" and list(shown_edges) != edges:
+        click.echo("Some age groups are merged, because too few people's cues can tell them apart.", err=True)
     if plot:
-        _save_plot(rows, by, edges, plot)
+        _save_plot(shown, by, shown_edges, plot)
 
 
 def _save_plot(rows: list[Row], by: tuple[str, ...], edges: Sequence[int], path: Path) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeage.age import AGES, implies_child_or_adult_only
+from edgeage.age import AGES
 from edgeage.arrays import Floats
 from edgeage.errors import ModelError
 
@@ -90,15 +90,6 @@ class Model:
                 name: read_graph(f"{self.name}/{name}", entry, self.folder, digest)
                 for name, entry in self.manifest["graphs"].items()
             }
-
-    @property
-    def child_or_adult_only(self) -> bool:
-        """Whether an age model tells only child from adult, so that its ages above childhood mean nothing."""
-        with self.reading():
-            # 0.3.0 wrote no such entry.
-            cue = self.manifest["task"].removesuffix("-age")
-            implied = implies_child_or_adult_only(cue, self.manifest["training"]["synthetic"])
-            return bool(self.manifest.get("child_or_adult_only", implied))
 
     def mean_distribution(self) -> Floats:
         """An age model's mean distribution over its val split."""

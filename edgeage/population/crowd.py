@@ -32,10 +32,10 @@ class Crowd(NamedTuple):
     read: Callable[[Indices], Iterable[Batch]]  # takes members in rising order
 
 
-def model_key(model: ModelInfo) -> tuple[str, str, bool, bool, bytes]:
+def model_key(model: ModelInfo) -> tuple[str, str, bool, tuple[int, ...], bytes]:
     """Ages from one model under two priors are counted as two models' are. Keys also give models an order."""
     mean = np.asarray(mean_distribution_of(model), np.float32)
-    return model.cue, model.name, model.synthetic, model.child_or_adult_only, mean.tobytes()
+    return model.cue, model.name, model.synthetic, model.tells_apart or (), mean.tobytes()
 
 
 def crowd_of(people: People) -> Crowd:

@@ -24,7 +24,16 @@ _CONVERGED_STEP = 3e-3
 
 class Mix(NamedTuple):
     weights: Floats  # per age: the crowd's share over the prior's
-    share_variances: Doubles  # per group: of its share of the crowd, from the uncertainty of the weights
+    sample: Doubles  # some of the crowd's distributions, under those weights
+    basis: Doubles
+    covariance: Doubles  # of the basis's coefficients
+
+    def share_variances(self, edges: Ints) -> Doubles:
+        """Per group: of its share of the crowd, from the uncertainty of the weights, by the delta method."""
+        probs = self.sample
+        in_group = ((np.arange(AGES) >= edges[:-1, None]) & (np.arange(AGES) < edges[1:, None])).astype(float)
+        jacobian = (in_group * probs.sum(0) @ self.basis - (probs @ in_group.T).T @ (probs @ self.basis)) / len(probs)
+        return np.asarray(((jacobian @ self.covariance) * jacobian).sum(1))
 
 
 class _Fit(NamedTuple):
@@ -49,7 +58,7 @@ def sample_of(members: Indices) -> Indices:
     return members.take(np.sort(np.random.default_rng(0).integers(len(members), size=_MAX_SAMPLE)))
 
 
-def estimate_mix(sample: Floats, prior: Floats, edges: Ints, basis: Doubles) -> Mix:
+def estimate_mix(sample: Floats, prior: Floats, basis: Doubles) -> Mix:
     probs = sample.astype(np.float64)
     fits = [_fit(probs, prior.astype(np.float64), scale, basis) for scale in _SCALE_PRIOR]
 
@@ -63,13 +72,10 @@ def estimate_mix(sample: Floats, prior: Floats, edges: Ints, basis: Doubles) -> 
     within_fits = np.tensordot(posterior, np.array([fit.covariance for fit in fits]), 1)
     covariance = within_fits + deviations.T * posterior @ deviations
 
-    # The delta method carries that covariance over to each group's share.
     weights = np.exp(basis @ mean)
     probs *= weights
     probs /= probs.sum(1, keepdims=True)
-    in_group = ((np.arange(AGES) >= edges[:-1, None]) & (np.arange(AGES) < edges[1:, None])).astype(float)
-    jacobian = (in_group * probs.sum(0) @ basis - (probs @ in_group.T).T @ (probs @ basis)) / len(probs)
-    return Mix(weights.astype(np.float32), ((jacobian @ covariance) * jacobian).sum(1))
+    return Mix(weights.astype(np.float32), probs, basis, covariance)
 
 
 def _fit(probs: Doubles, prior: Doubles, scale: float, basis: Doubles) -> _Fit:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgeage import _native
-from edgeage.age import AGES, OLDEST_PERSON
+from edgeage.age import AGES, OLDEST_PERSON, Age
 from edgeage.errors import InputError
 from edgeage.population.items import Items, gather
 from edgeage.population.votes import check_rows
@@ -25,16 +25,30 @@ class Match:
         index: The item's position among those searched.
         item: The item itself: what was passed in, a row of an array, or a store's `Visit`.
         probability: That it is of the age asked for.
+        at_most: Where its cues cannot tell that age from those around it, the probability of the wider group that they
+            can tell. Show this then, because `probability` owes the rest to the prior. Otherwise None.
     """
 
     index: int
     item: Any
     probability: float
+    at_most: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields, in types that strict JSON takes."""
         item = self.item.tolist() if isinstance(self.item, np.ndarray) else self.item.to_dict()
-        return {"index": self.index, "probability": round(self.probability, 7), "item": item}
+        at_most = None if self.at_most is None else round(self.at_most, 7)
+        return {"index": self.index, "probability": round(self.probability, 7), "at_most": at_most, "item": item}
+
+
+def new_match(index: int, item: Any, age: Age | None, mass: float, years: range) -> Match:
+    """`age` is None for a row of an array."""
+    at_most = None
+    if age is not None:
+        group = age.model_info.widen(years.start, years.stop)
+        if group != (years.start, years.stop):
+            at_most = age.prob(*group)
+    return Match(index, item, min(mass, 1.0), at_most)
 
 
 def search(items: Items, age: float | tuple[float, float], top: int = DEFAULT_TOP) -> list[Match]:
@@ -58,7 +72,7 @@ def search(items: Items, age: float | tuple[float, float], top: int = DEFAULT_TO
     matches = []
     for row, mass in zip(rows.tolist(), masses.tolist(), strict=True):
         index = people.aged[row]
-        matches.append(Match(index, people.items[index], min(mass, 1.0)))
+        matches.append(new_match(index, people.items[index], people.ages[row] if people.ages else None, mass, years))
     return matches
 
 

@@ -1,4 +1,4 @@
-"""Expected counts with bounds, for the members of a crowd whose models can be counted together."""
+"""Expected counts with bounds. People whose cues tell the same ages apart are counted together, as a subcrowd."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,8 +15,11 @@ from edgeage.provenance import mean_distribution_of
 
 _BIAS = 0.13  # of the smaller of a count and the rest: the model's own error, which a larger crowd does not shrink
 _Z_90 = 1.645
-_CHILD_OR_ADULT = np.array([0, CHILDHOOD_ENDS, AGES], np.int32)
-_CHILDHOOD_BASIS = np.where(np.arange(AGES)[:, None] < CHILDHOOD_ENDS, 2.0, 0.0)
+_EVERY_EDGE = np.arange(AGES + 1, dtype=np.int32)
+_STEP_SCALE = 2.0  # of the log odds by which a crowd's children, or its seniors, differ from the prior's
+# An edge between two groups is shown when this share of the people, or this many, have a cue that can tell it.
+_MIN_TELLING_SHARE = 0.2
+_MIN_TELLING_PEOPLE = 30
 _ONE_HOT = np.eye(AGES, dtype=np.float32)
 _PRIOR_PEOPLE = 1e-3  # the weight of the model's own mix, which decides only where nobody else was seen
 
@@ -29,31 +32,63 @@ class Estimate(NamedTuple):
     high: Doubles
 
 
-def estimate_counts(crowd: Crowd, edges: Ints, method: str) -> Estimate:
-    by_years = _Subcrowd(crowd, method, edges, child_or_adult_only=False)
-    child_or_adult = _Subcrowd(crowd, method, _CHILD_OR_ADULT, child_or_adult_only=True)
-    estimate = by_years.estimate()
-    if len(child_or_adult.members):
-        estimate = Estimate(*np.add(estimate, _spread_over_groups(child_or_adult, by_years, edges)))
-    expected, low, high = estimate
-    return Estimate(expected, np.minimum(low, expected), np.maximum(high, expected))
+class Subcrowds:
+    """All the members of a crowd who have an age."""
+
+    def __init__(self, crowd: Crowd, method: str) -> None:
+        self._count_total = crowd.count_total
+        models_by_edges: dict[tuple[int, ...], list[int]] = {}
+        for index in np.flatnonzero(np.bincount(crowd.model_indices + 1)[1:]).tolist():
+            tells_apart = crowd.models[index].tells_apart
+            told = tuple(_EVERY_EDGE.tolist()) if tells_apart is None else (0, *tells_apart, AGES)
+            models_by_edges.setdefault(told, []).append(index)
+        finest_first = sorted(models_by_edges, key=lambda told: (-told[-2], -len(told), told))
+        self._subcrowds = [_Subcrowd(crowd, method, models_by_edges[told], told) for told in finest_first]
+
+    def supported_edges(self, edges: Ints) -> Ints:
+        """These edges, without those that only a prior could place. An outer one moves out to one that is told."""
+        aged = sum(len(subcrowd.members) for subcrowd in self._subcrowds)
+        telling = np.zeros(AGES + 1, int)
+        for subcrowd in self._subcrowds:
+            telling[subcrowd.told] += len(subcrowd.members)
+        (told,) = np.nonzero(telling >= min(_MIN_TELLING_SHARE * aged, _MIN_TELLING_PEOPLE))
+        first = told[told <= edges[0]].max()
+        last = told[told >= edges[-1]].min()
+        kept = np.intersect1d(edges, told)
+        # Where groups merge, they still part at the end of childhood, which every cue is for.
+        if CHILDHOOD_ENDS in told and first < CHILDHOOD_ENDS < last:
+            above = edges[edges >= CHILDHOOD_ENDS].min(initial=AGES)
+            below = edges[edges <= CHILDHOOD_ENDS].max(initial=0)
+            if above not in told or below not in told:
+                kept = np.append(kept, CHILDHOOD_ENDS)
+        return np.union1d(kept, [first, last]).astype(np.int32)
+
+    def estimate(self, edges: Ints) -> Estimate:
+        totals = np.zeros((len(Estimate._fields), self._count_total, len(edges) - 1))
+        seen = np.zeros(AGES)  # the people of the finer subcrowds, by year
+        for index, subcrowd in enumerate(self._subcrowds):
+            by_year = seen + _PRIOR_PEOPLE * subcrowd.prior
+            if np.isin(edges, subcrowd.told).all():
+                totals += subcrowd.estimate(edges)
+            else:
+                totals += _spread_over_groups(subcrowd, self._subcrowds[:index], by_year, edges)
+            sizes = np.diff(subcrowd.told)
+            shares = by_year / np.add.reduceat(by_year, subcrowd.told[:-1]).repeat(sizes)
+            seen += shares * subcrowd.rough_totals(subcrowd.told).repeat(sizes)
+        expected, low, high = totals
+        return Estimate(expected, np.minimum(low, expected), np.maximum(high, expected))
 
 
 class _Subcrowd:
-    """The members whose models tell only child from adult, or all the others with an age."""
+    """The members with these models, all of which can tell the groups between the edges `told`."""
 
-    def __init__(self, crowd: Crowd, method: str, edges: Ints, *, child_or_adult_only: bool) -> None:
+    def __init__(self, crowd: Crowd, method: str, models: list[int], told: tuple[int, ...]) -> None:
         self._crowd = crowd
         self._method = method
-        self._edges = edges
-        self._models = [at for at, model in enumerate(crowd.models) if model.child_or_adult_only == child_or_adult_only]
+        self._models = models
+        self.told = np.array(told, np.int32)
         self.members = np.flatnonzero(np.isin(crowd.model_indices, self._models))
         self.sizes = np.bincount(crowd.count_indices[self.members], minlength=crowd.count_total)[:, None]
-        self._sample = np.zeros((0, AGES), np.float32)
-        self._weights = UNWEIGHTED
-        self._share_variances = np.zeros(len(edges) - 1)
-        if not len(self.members):
-            return
 
         # Every model's ages are brought to the prior of the commonest one. Who came first must not break a tie.
         sizes = np.bincount(crowd.model_indices[self.members])
@@ -62,18 +97,18 @@ class _Subcrowd:
         priors = np.stack([mean_distribution_of(model) if method == "mix" else self.prior for model in crowd.models])
         self._prior_ratios = (self.prior / priors).astype(np.float32)
         self._sample = self._read_sample()
-        if method == "mix":
-            basis = _CHILDHOOD_BASIS if child_or_adult_only else smooth_basis()
-            self._weights, self._share_variances = estimate_mix(self._sample, self.prior, edges, basis)
+        self._mix = estimate_mix(self._sample, self.prior, self._basis()) if method == "mix" else None
+        self._weights = self._mix.weights if self._mix else UNWEIGHTED
 
-    def estimate(self) -> Estimate:
-        tally = self._tally()
+    def estimate(self, edges: Ints) -> Estimate:
+        tally = self._tally(edges)
+        share_variances = self._mix.share_variances(edges) if self._mix else 0.0
         expected = tally.votes
         variances = tally.variances
         if self._method == "hard":  # its votes claim to be certain, so binomial noise stands in
             variances = expected * (1 - expected / self.sizes.clip(min=1))
         bias = _BIAS * np.minimum(expected, self.sizes - expected)
-        margin = _Z_90 * np.sqrt(variances + self._share_variances * self.sizes**2 + bias**2)
+        margin = _Z_90 * np.sqrt(variances + share_variances * self.sizes**2 + bias**2)
         bounds = np.rint([expected - margin, expected + margin]).clip(0, self.sizes)
         low, high = bounds + 0.0  # turns -0.0 into 0.0
         return Estimate(expected, low, high)
@@ -84,7 +119,16 @@ class _Subcrowd:
         rows = np.arange(len(probs))
         if self._method == "hard":
             probs, rows = _at_their_means(probs, rows)
-        return sum_votes(probs, rows, self._weights, edges) * (len(self.members) / max(len(self._sample), 1))
+        return sum_votes(probs, rows, self._weights, edges) * (len(self.members) / len(self._sample))
+
+    def _basis(self) -> Doubles:
+        """How the crowd's mix may differ from the prior: smoothly, or by a step at each end of a wide group."""
+        if len(self.told) == len(_EVERY_EDGE):
+            return smooth_basis()
+        is_wide = np.diff(self.told) > 1
+        steps = self.told[1:-1][is_wide[:-1] | is_wide[1:]]
+        years = np.arange(AGES)[:, None]
+        return np.asarray(_STEP_SCALE * np.where(steps <= CHILDHOOD_ENDS, years < steps, years >= steps))
 
     def _read_sample(self) -> Floats:
         chosen = sample_of(self.members)
@@ -93,11 +137,9 @@ class _Subcrowd:
         sample *= self._prior_ratios[self._crowd.model_indices[chosen]]
         return np.asarray(sample / sample.sum(1, keepdims=True))
 
-    def _tally(self) -> Tally:
+    def _tally(self, edges: Ints) -> Tally:
         crowd = self._crowd
-        tally = Tally(crowd.count_total, self._edges)
-        if not len(self.members):
-            return tally
+        tally = Tally(crowd.count_total, edges)
         for members, probs, rows in crowd.read(self.members):
             if self._method == "hard":
                 probs, rows = _at_their_means(probs, rows)
@@ -117,29 +159,38 @@ def _at_their_means(probs: Floats, rows: Indices) -> tuple[Floats, Indices]:
     return _ONE_HOT, np.rint(means[rows]).astype(np.intp).clip(max=AGES - 1)
 
 
-def _spread_over_groups(child_or_adult: _Subcrowd, by_years: _Subcrowd, edges: Ints) -> Estimate:
-    """Shares its children, and its adults, out among the groups as the people with finer ages are."""
-    by_side = child_or_adult.estimate()
-    totals = np.zeros((len(Estimate._fields), len(child_or_adult.sizes), len(edges) - 1))
-    for side, (start, end) in enumerate(pairwise(_CHILD_OR_ADULT)):
-        # The groups as far as they lie on this side, between the ages below them all and those above.
-        cuts = np.concatenate([[start], edges.clip(start, end), [end]]).astype(np.int32)
-        (prior,) = _native.bin_sums(child_or_adult.prior[None], cuts)
-        seen = by_years.rough_totals(cuts) + _PRIOR_PEOPLE * prior
-        shares = seen[1:-1] / seen.sum()
-        low, high = _wilson_interval(shares, seen.sum())
-        # A group that holds none of the side, or all of it, has a certain share.
-        spans = np.diff(cuts)[1:-1] / (end - start)
+def _spread_over_groups(subcrowd: _Subcrowd, finer: list[_Subcrowd], by_year: Doubles, edges: Ints) -> Estimate:
+    """Counts the groups that it can tell, and shares each out among the groups asked for as `by_year` runs."""
+    told = subcrowd.told
+    at_or_below = told[told.searchsorted(edges, "right") - 1]
+    at_or_above = told[told.searchsorted(edges)]
+    own_edges = np.union1d(at_or_below, at_or_above).astype(np.int32)
+    by_own_group = subcrowd.estimate(own_edges)
+    below = np.concatenate([[0], by_year.cumsum()])  # per edge: the people who are younger
+
+    totals = np.zeros((len(Estimate._fields), len(subcrowd.sizes), len(edges) - 1))
+    for own, (start, end) in enumerate(pairwise(own_edges)):
+        cuts = edges.clip(start, end)
+        shares = np.diff(below[cuts]) / (below[end] - below[start])
+        # A share is known as well as the number of people allows whose cues tell both ends of its group.
+        witnesses = np.zeros(len(shares))
+        for other in finer:
+            tells = np.isin(cuts, other.told)
+            (people,) = other.rough_totals(np.array([start, end], np.int32))
+            witnesses += people * (tells[:-1] & tells[1:])
+        low, high = _wilson_interval(shares, witnesses)
+        # A group that holds none of its own group, or all of it, has a certain share.
+        spans = np.diff(cuts) / (end - start)
         certain = (spans == 0) | (spans == 1)
-        side_shares = shares, np.where(certain, spans, low), np.where(certain, spans, high)
-        for total, people, share in zip(totals, by_side, side_shares, strict=True):
-            total += people[:, side, None] * share
+        own_shares = shares, np.where(certain, spans, low), np.where(certain, spans, high)
+        for total, figure, share in zip(totals, by_own_group, own_shares, strict=True):
+            total += figure[:, own, None] * share
     expected, low, high = totals
-    return Estimate(expected, np.floor(low.clip(min=0)), np.ceil(high - 1e-9).clip(max=child_or_adult.sizes))
+    return Estimate(expected, np.floor(low.clip(min=0)), np.ceil(high - 1e-9).clip(max=subcrowd.sizes))
 
 
-def _wilson_interval(shares: Doubles, size: float) -> tuple[Doubles, Doubles]:
+def _wilson_interval(shares: Doubles, size: Doubles) -> tuple[Doubles, Doubles]:
     """90% bounds on shares of this many people. With nobody, they run from 0 to 1."""
     center = (size * shares + _Z_90**2 / 2) / (size + _Z_90**2)
-    margin = _Z_90 * np.sqrt(size * shares * (1 - shares) + _Z_90**2 / 4) / (size + _Z_90**2)
+    margin = _Z_90 * np.sqrt(size * shares * (1 - shares).clip(min=0) + _Z_90**2 / 4) / (size + _Z_90**2)
     return center - margin, center + margin

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from edgeage.age import AGES, ModelInfo, implies_child_or_adult_only
+from edgeage.age import AGES, ModelInfo, checked_tells_apart, implied_tells_apart
 from edgeage.arrays import Floats
 from edgeage.errors import InputError
 from edgeage.provenance import mean_distribution_of
@@ -41,7 +41,7 @@ class _Age(Struct):
     model: str
     synthetic: bool
     usual: Annotated[int, Meta(ge=0)]  # an index into the report's `usuals`
-    child_or_adult_only: bool | None = None
+    tells_apart: list[int] | None = None
 
 
 class _Crossing(Struct):
@@ -61,6 +61,7 @@ class _Visit(Struct):
     dwell: dict[str, _Seconds]
     cues: tuple[str, ...] = ()
     problem: str | None = None
+    height_m: Annotated[float, Meta(gt=0, lt=10)] | None = None
     camera: str | None = None
     watch: str | None = None
     recording: str | None = None
@@ -131,14 +132,14 @@ def encode_report(device: str, report: Report) -> bytes:
     visits = []
     for visit, camera, watch, dated in changes.entries:
         entry = {name: value for name, value in visit.to_dict().items() if name not in _LOCAL_FIELDS}
-        entry.update(cues=visit.cues, problem=visit.problem, camera=camera, watch=watch, recording=visit.recording)
+        entry.update(camera=camera, watch=watch, recording=visit.recording)
         if visit.started_at is None:
             entry["dated"] = dated
         if visit.age:
             model = visit.age.model_info
             mean = mean_distribution_of(model).tobytes()
             entry["age"]["usual"] = mean_distributions.setdefault(mean, len(mean_distributions))
-            entry["age"]["child_or_adult_only"] = model.child_or_adult_only
+            entry["age"]["tells_apart"] = model.tells_apart
         visits.append(entry)
     message = {
         "format": FORMAT,
@@ -245,11 +246,9 @@ def _watched(span: _Span, device: str) -> Watched:
 def _entry(sent: _Visit, device: str, mean_distributions: Floats) -> Entry:
     age = None
     if sent.age:
-        child_or_adult_only = sent.age.child_or_adult_only
-        if child_or_adult_only is None:
-            child_or_adult_only = implies_child_or_adult_only(sent.age.cue, sent.age.synthetic)
+        tells_apart = checked_tells_apart(sent.age.tells_apart) or implied_tells_apart(sent.age.cue, sent.age.synthetic)
         mean = mean_distributions[sent.age.usual]
-        model = ModelInfo(sent.age.cue, sent.age.model, sent.age.synthetic, child_or_adult_only, mean)
+        model = ModelInfo(sent.age.cue, sent.age.model, sent.age.synthetic, tells_apart, mean)
         age = model.age(np.array(sent.age.probs, np.float32))
     if sent.started_at:
         checked_timestamp(sent.started_at, "started_at")
@@ -265,5 +264,6 @@ def _entry(sent: _Visit, device: str, mean_distributions: Floats) -> Entry:
         recording=sent.recording,
         cues=sent.cues,
         problem=sent.problem,
+        height_m=sent.height_m,
     )
     return Entry(visit, sent.camera and f"{device}/{sent.camera}", sent.watch, sent.dated)

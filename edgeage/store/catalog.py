@@ -1,12 +1,13 @@
 """The store's small tables: the names and models that visits refer to by number, and the marks."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeage.age import ModelInfo
+from edgeage.age import ModelInfo, checked_tells_apart
 from edgeage.errors import InputError
 from edgeage.provenance import mean_distribution_of
 from edgeage.store.seals import Damage, put, unsealed
@@ -95,7 +96,7 @@ class Models:
     def add(self, model: ModelInfo) -> int:
         """Returns its number, also when it was known. The same model with another mean distribution gets its own."""
         mean = np.asarray(mean_distribution_of(model), "<f4").tobytes()
-        row = storable(model.cue), storable(model.name), bool(model.synthetic), bool(model.child_or_adult_only), mean
+        row = storable(model.cue), storable(model.name), bool(model.synthetic), json.dumps(model.tells_apart), mean
         if row not in self._numbers:
             put(self._connection, "kinds", (len(self.infos), *row))
             self._numbers[row] = len(self.infos)
@@ -103,8 +104,9 @@ class Models:
         return self._numbers[row]
 
 
-def _model_info(cue: str, name: str, synthetic: int, child_or_adult_only: int, mean: bytes) -> ModelInfo:
-    return ModelInfo(cue, name, bool(synthetic), bool(child_or_adult_only), np.frombuffer(mean, "<f4"))
+def _model_info(cue: str, name: str, synthetic: int, tells_apart: str, mean: bytes) -> ModelInfo:
+    ages = checked_tells_apart(json.loads(tells_apart))
+    return ModelInfo(cue, name, bool(synthetic), ages, np.frombuffer(mean, "<f4"))
 
 
 def read_mark(connection: sqlite3.Connection, name: str) -> int:

@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from edgeage.age import implies_child_or_adult_only
+from edgeage.age import implied_tells_apart
 from edgeage.store import clock, history, pages
 from edgeage.store.catalog import read_mark
 from edgeage.store.rows import RecordingRow, SpanRow, VisitRow
@@ -33,7 +33,8 @@ def migrate(connection: sqlite3.Connection) -> None:
     for row in connection.execute("SELECT * FROM old_names"):
         put(connection, "names", row)
     for number, cue, model, synthetic, mean in connection.execute("SELECT * FROM old_kinds"):
-        put(connection, "kinds", (number, cue, model, synthetic, implies_child_or_adult_only(cue, synthetic), mean))
+        tells_apart = json.dumps(implied_tells_apart(cue, synthetic))
+        put(connection, "kinds", (number, cue, model, synthetic, tells_apart, mean))
     names = dict(connection.execute("SELECT number, name FROM old_names"))
     recordings: dict[str, RecordingRow] = {}
     for span in _spans(connection, names, recordings):

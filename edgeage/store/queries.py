@@ -18,7 +18,7 @@ from edgeage.arrays import Doubles, Indices, Ints
 from edgeage.errors import InputError
 from edgeage.population.counting import Counts, count_crowd
 from edgeage.population.crowd import NO_AGE, Batch, Crowd
-from edgeage.population.ranking import Match
+from edgeage.population.ranking import Match, new_match
 from edgeage.results import DIRECTIONS
 from edgeage.store import pages, periods
 from edgeage.store.catalog import SOURCE, ZONE, Models, Name, Names
@@ -118,7 +118,8 @@ class Query:
         best, best_masses = _native.top_rows(np.concatenate(masses)[:, None], 0, 1, min(top, len(numbers) + 1))
         indices = np.concatenate(candidates)[best]
         visits = read_visits(self._connection, self._links, numbers[indices].tolist())
-        return list(map(Match, indices.tolist(), visits, best_masses.clip(max=1).tolist()))
+        found = zip(indices.tolist(), visits, best_masses.tolist(), strict=True)
+        return [new_match(index, visit, visit.age, mass, years) for index, visit, mass in found]
 
     def count(self, by: tuple[str, ...], groups: Sequence[int], method: str, tz: tzinfo | None) -> list[Row]:
         """The rows run through the periods, and within each through the names."""

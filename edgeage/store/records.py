@@ -58,6 +58,7 @@ def read_entries(connection: sqlite3.Connection, links: Links, rows: Sequence[Vi
             recording=None if row.recording and row.recording.startswith(PATH_ONLY) else row.recording,
             cues=tuple(further.get("cues", ())),
             problem=further.get("problem"),
+            height_m=further.get("height_m"),
         )
         entries.append(Entry(visit, row.camera, row.watch, row.dated))
     return entries

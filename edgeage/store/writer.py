@@ -195,8 +195,9 @@ class Writer:
         else:
             dated = checked_timestamp(visit.started_at, "started_at")
         details: list[object] = [visit.crossings, visit.dwell, None, visit.shot]
-        if visit.cues or visit.problem:
-            details.append({"cues": visit.cues, "problem": visit.problem})
+        further = {"cues": visit.cues, "problem": visit.problem, "height_m": visit.height_m}
+        if any(further.values()):
+            details.append({name: value for name, value in further.items() if value})
         recording = visit.recording
         if recording is None and visit.file:
             recording = PATH_ONLY + digest(f"{self._store_id} {visit.file}")

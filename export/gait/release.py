@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize_scalar
 
-from edgeage.age import AGES
+from edgeage.age import AGES, YEARS_OF_CHILDHOOD
 from edgeage.arrays import Floats, Pixels
 from edgeage.gait.model import GaitCalibration
 from edgeage.gait.silhouettes import width_for
@@ -74,7 +74,7 @@ def gait_release(data: Path, run: Path) -> Release:
         nets={"age": age_net},
         manifest={
             "task": "gait-age",
-            "child_or_adult_only": synthetic,
+            "tells_apart": YEARS_OF_CHILDHOOD if synthetic else None,
             "preprocessing": {"input": "gei" if recipe.takes_gei else "silhouettes"},
             "calibration": {name: value for name, value in vars(calibration).items() if name != "prior"},
             "prior": calibration.prior.astype(float).round(6).tolist(),

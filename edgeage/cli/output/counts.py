@@ -2,17 +2,26 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
+from edgeage.age import CUES
 from edgeage.cli.common import as_text, printable
 from edgeage.cli.output.text import csv_lines
 from edgeage.parsing import group_names
 from edgeage.population.counting import Counts
 from edgeage.store.queries import PERIODS, Row
 
-_CUE_TITLES = {"by_face": "face", "by_gait": "gait", "unknown": "no age"}  # by field of `Counts`
+# The last two came later, so that a program that reads the CSV by position goes on working.
+_CUE_COLUMNS = "by_face", "by_gait", "unknown", "by_height", "by_body"
 _NOBODY = 0.05  # an upper bound below this is shown as 0
+
+
+def with_merged_groups(rows: list[Row], edges: Sequence[int]) -> tuple[list[Row], Sequence[int]]:
+    """The rows and edges to show. All rows of one query have the same."""
+    merged = [replace(row, counts=row.counts.merged) if row.counts else row for row in rows]
+    return merged, next((row.counts.groups for row in merged if row.counts), edges)
 
 
 def row_label(row: Row, by: tuple[str, ...]) -> str:
@@ -27,7 +36,7 @@ def row_label(row: Row, by: tuple[str, ...]) -> str:
 
 
 def counts_table(rows: list[Row], by: tuple[str, ...], edges: Sequence[int]) -> str:
-    titles = ["people", *group_names(edges), *_CUE_TITLES.values()]
+    titles = ["people", *group_names(edges), *CUES, "no age"]
     if (by and by[0] in PERIODS) or any(row.watched is not None for row in rows):
         titles.insert(0, "watched")
     if not by:  # its one row reads better as a column
@@ -44,8 +53,8 @@ def _cells(row: Row, titles: list[str]) -> list[str]:
     cells.append(str(counts.total))
     for expected, low, high in zip(counts.expected, counts.low, counts.high, strict=True):
         cells.append(f"{expected:.1f} ({int(low)}-{math.ceil(high)})" if high >= _NOBODY else "0")
-    cells += [str(getattr(counts, cue)) for cue in _CUE_TITLES]
-    return cells
+    cells += [str(counts.by_cue[cue]) for cue in CUES]
+    return [*cells, str(counts.unknown)]
 
 
 def _is_unwatched(row: Row) -> bool:
@@ -69,7 +78,7 @@ def _aligned(lines: list[list[str]]) -> str:
 def counts_csv(rows: list[Row], by: tuple[str, ...], edges: Sequence[int]) -> Iterator[str]:
     """A line per row and group. Ages are two numbers, because spreadsheets take 5-9 for a date."""
     key_column, *name_columns = by or ("key",)
-    figure_columns = "age_from", "age_to", "expected", "low", "high", *_CUE_TITLES
+    figure_columns = "age_from", "age_to", "expected", "low", "high", *_CUE_COLUMNS
     columns = [key_column, *name_columns, "direction", "watched", *figure_columns]
     yield ",".join(columns)
     for row in rows:
@@ -88,5 +97,6 @@ def _group_figures(counts: Counts, group: int) -> dict[str, float]:
         "expected": round(counts.expected[group], 3),
         "low": round(counts.low[group], 3),
         "high": round(counts.high[group], 3),
-        **{cue: getattr(counts, cue) for cue in _CUE_TITLES},
+        **{f"by_{cue}": counts.by_cue[cue] for cue in CUES},
+        "unknown": counts.unknown,
     }

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import tzinfo
 from typing import Any
 
-from edgeage.age import CHILDHOOD_ENDS, Age
+from edgeage.age import Age
 from edgeage.cli.common import printable
 from edgeage.results import Visit
 
@@ -15,19 +15,11 @@ AGE_COLUMNS = "age", "low", "high", "mean", "std"
 
 
 def years_text(age: Age | None) -> str:
-    """A model that tells only child from adult gives all adults one age, so that age is not shown."""
-    if age is None:
-        return "-"
-    if age.model_info.child_or_adult_only and age.years >= CHILDHOOD_ENDS:
-        return f"{CHILDHOOD_ENDS}+"
-    return f"{age.years:.1f}"
+    return age.label if age else "-"
 
 
 def interval_text(age: Age | None) -> str:
-    if age is None:
-        return ""
-    low, high = age.interval()
-    return f"{low} to {high}"
+    return age.range_label if age else ""
 
 
 def age_caption(age: Age | None) -> str:
@@ -56,6 +48,10 @@ def route_text(visit: Visit) -> str:
 
 
 def age_cells(age: Age) -> dict[str, float]:
+    """Where the cues tell only a group, `low` and `high` are its ends."""
+    group = age.group
+    if group:
+        return {"low": group.start, "high": group.end - 1}
     values = age.years, *age.interval(), age.mean, age.std
     return {column: round(value, 2) for column, value in zip(AGE_COLUMNS, values, strict=True)}
 

@@ -2,12 +2,12 @@
 
 from datetime import tzinfo
 
-from edgeage.cli.output.text import interval_text, offset_text, route_text, start_text, years_text
+from edgeage.cli.output.text import interval_text, offset_text, route_text, start_text
 from edgeage.population.ranking import Match
 from edgeage.results import Visit
 
-_VISIT_ROW = "{:<20}  {:>7}  {:>5}  {:<10}  {:<4}  {}"
-_MATCH_ROW = "{:>4}  {:>6}  {:>5}  {:<10}  {:<4}  {:<20}  {:<11}  {}"
+_VISIT_ROW = "{:<20}  {:>7}  {:>5}  {:<10}  {:<16}  {}"
+_MATCH_ROW = "{:>4}  {:>9}  {:>5}  {:<10}  {:<16}  {:<20}  {:<11}  {}"
 VISIT_HEADER = _VISIT_ROW.format("start", "seconds", "age", "90% range", "by", "source")
 MATCH_HEADER = _MATCH_ROW.format("rank", "chance", "age", "90% range", "by", "start", "in its file", "source")
 
@@ -18,11 +18,13 @@ def visit_row(visit: Visit) -> str:
 
 def match_row(rank: int, match: Match, tz: tzinfo | None) -> str:
     visit = match.item
-    chance = f"{match.probability:.1%}"
+    chance = f"{match.probability:.1%}" if match.at_most is None else f"up to {match.at_most:.0%}"
     # A visit may span several files. Its `file` is the one with its shot, and only the shot's time counts from there.
     offset = offset_text(visit.shot.seconds) if visit.file and visit.shot else "-"
     return _MATCH_ROW.format(rank, chance, *_age_cells(visit), start_text(visit, tz), offset, route_text(visit))
 
 
 def _age_cells(visit: Visit) -> tuple[str, str, str]:
-    return years_text(visit.age), interval_text(visit.age), visit.age.cue if visit.age else "-"
+    if visit.age is None:
+        return "-", f"({visit.problem})" if visit.problem else "", "-"
+    return visit.age.label, interval_text(visit.age), "+".join(visit.cues) or visit.age.cue

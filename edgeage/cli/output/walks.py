@@ -21,7 +21,7 @@ def _table_row(file: str, age: Age | None, _error: str | None) -> str:
         return _ROW.format("-", "(no age)", "-", "-", printable(file))
     child = f"{age.prob(0, CHILDHOOD_ENDS):.0%}"
     training = "synthetic" if age.synthetic else "real"
-    return _ROW.format(f"{age.years:.1f}", interval_text(age), child, training, printable(file))
+    return _ROW.format(age.label, interval_text(age), child, training, printable(file))
 
 
 def _json_line(file: str, age: Age | None, error: str | None) -> str:

@@ -171,7 +171,7 @@ async function counts() {
 // A model that tells only child from adult gives all adults one age, so that age is not shown.
 function ageLabel(age, models = []) {
   const model = models.find((one) => one.cue === age.cue && one.name === age.model && one.synthetic === age.synthetic);
-  const anyAdult = model?.child_or_adult_only && age.years >= CHILDHOOD_ENDS;
+  const anyAdult = model?.tells_apart && age.years >= CHILDHOOD_ENDS;
   const years = anyAdult ? `${CHILDHOOD_ENDS}+` : age.years.toFixed(0);
   return `${years} (${age.interval.join(" to ")})`;
 }
