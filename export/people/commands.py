@@ -40,7 +40,7 @@ people_int8 = training_command(
     "Train the person detector's form for INT8, or resume it.",
     Int8DetectorTask,
     steps=24_000,
-    learning_rate=2e-3,
+    learning_rate=1.2e-3,
     weight_decay=0.05,
     muon=True,
 )

@@ -10,14 +10,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edgeage.arrays import Floats
+from edgeage.backends.onnx_runtime import open_session
 from edgeage.face.scan import STRIDE
 from export.detector.cells import cell_centres, cells_inside
 from export.detector.scenes import box_centre
 from export.detector.views import View, pick
+from export.face.evaluate import planar
+from export.graphs.trace import INPUT, trace
 from export.mobilenet import load_pretrained
 from export.people.evaluate import camera_trials, score_detector
 from export.people.labelling import teacher_labels
-from export.people.networks import BUNDLED_RUN, PersonNet, load_detector
+from export.people.networks import BUNDLED_RUN, PersonNet, Trunk, load_detector
 from export.people.views import Views
 from export.trainer import as_batch, load_best
 
@@ -25,8 +28,8 @@ from export.trainer import as_batch, load_best
 SIZES = 96, 128, 160, 160, 192, 192, 256, 320
 PIXELS_A_BATCH = 430_000
 BOX_WEIGHT = 1.5
-IMITATION_WEIGHT = 2
-IMITATION_SHARE = 0.4  # of a run; after that the teacher would only hold its student back
+IMITATION_WEIGHT = 1
+IMITATION_SHARE = 0.9  # of a run, over which it fades
 
 
 class CellTargets(NamedTuple):
@@ -126,6 +129,10 @@ class Int8DetectorTask:
         self._start = start
         self._imitate = imitate
         self._teacher = load_detector(BUNDLED_RUN)
+        trunk = trace(
+            Trunk(self._teacher), ["fine", "middle", "coarse"], (1, 3, 32, 32), (2, 3, 64, 64), (64, 3, 320, 320)
+        )
+        self._teacher_trunk = open_session(trunk.SerializeToString())  # far faster than torch on a CPU
         self._trials = camera_trials(data, "val")
         self._train = Views(data, runs, "train", labels=teacher_labels(data, runs), real_cameras=True)
 
@@ -143,12 +150,12 @@ class Int8DetectorTask:
         views = [self._train.stage(size, rng) for _ in range(count)]
         levels = self.net.body(as_batch([self._train.through_camera(view.image, rng) for view in views], self.net))
         # The teacher fails in haze and by night, so it is shown the view before the camera.
-        staged = as_batch([view.image for view in views], self.net)
-        with torch.no_grad():
-            wanted = self._teacher.to(staged.device).body(staged)
+        staged = planar([view.image for view in views])
+        wanted = [
+            torch.from_numpy(maps).to(levels[0].device) for maps in self._teacher_trunk.run(None, {INPUT: staged})
+        ]
         imitation = sum(
-            (ours[:, : theirs.shape[1]] - theirs).float().square().mean() / theirs.float().var()
-            for ours, theirs in zip(levels, wanted, strict=True)
+            (ours - theirs).square().mean() / theirs.var() for ours, theirs in zip(levels[:-1], wanted, strict=True)
         )
         fading = 1 - progress / IMITATION_SHARE
         return detection_loss(self.net.detections(levels[-1]), views) + IMITATION_WEIGHT * fading * imitation

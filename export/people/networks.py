@@ -103,6 +103,18 @@ class PersonNet(nn.Module):
         return (self.detections(self.body(pixels)[-1]),)
 
 
+class Trunk(nn.Module):
+    """A detector's maps at strides 8, 16 and 32, before they are merged."""
+
+    def __init__(self, detector: PersonNet) -> None:
+        super().__init__()
+        self.body = detector.body
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        *levels, _ = self.body(pixels)
+        return tuple(levels)
+
+
 def load_detector(run: Path) -> PersonNet:
     """In the form that the run's best weights have."""
     weights = read_best(run)

@@ -82,9 +82,9 @@ class Views:
         scenes = 3 * self.people.crowds + 5 * self.people.everyday + self.people.streets
         if real_cameras:
             everyday = labelled_scenes(data / "people/everyday.zip", split)
-            scenes += 4 * everyday + 12 * labelled_scenes(data / "people/cctv.zip", split)
+            scenes += 5 * everyday + 10 * labelled_scenes(data / "people/cctv.zip", split)
             self.figures += hard_figures(self.figures, self.people, data / "gait", rng)
-            self._real_share = 0.62
+            self._real_share = 0.72
             self._empty = self._empty + 2 * empty_scenes(everyday)  # most of those show animals
         self._peopled = [scene for scene in scenes if len(scene.boxes)]
 
