@@ -16,9 +16,10 @@ from torch import nn
 from edgeage.arrays import Pixels
 from edgeage.backends.reference import Reference, item_shapes, probes
 from edgeage.errors import EdgeAgeError
-from edgeage.models.manifest import FORMAT, MANIFEST, PRECISIONS, Graph, Shape, checksum, read_graph
+from edgeage.models.manifest import CPU_INT8, FORMAT, MANIFEST, PRECISIONS, Graph, Model, Shape, checksum, read_graph
 from export.graphs.fp16 import rounding_like_a_gpu, to_fp16, with_fp16_rounding
 from export.graphs.int8 import Drift, quantize
+from export.graphs.int8_cpu import built_for_int8, quantize_for_cpu
 from export.graphs.store import store
 from export.graphs.trace import INPUT, run, trace
 from export.trainer import predict
@@ -46,11 +47,15 @@ class Net:
 
 @dataclass(frozen=True)
 class Release:
+    """A net that is built for INT8 also gets a graph for CPUs, if the figures then keep to the tolerances of
+    `CPU_INT8`, or without those to FP16's."""
+
     nets: dict[str, Net]
     manifest: dict[str, Any]  # the task's own entries
     evaluate: Callable[[Path, str], dict[str, float]]  # a folder's figures on val, in one precision
     tolerances: dict[str, dict[str, float]]  # by precision and figure: how far it may be from FP32's
     files: dict[str, bytes] = field(default_factory=dict)  # beside the graphs
+    borrowed: dict[str, Model] = field(default_factory=dict)  # nets that are copied from another folder, by name
 
 
 def write_folder(release: Release, destination: Path) -> dict[str, Any]:
@@ -60,30 +65,24 @@ def write_folder(release: Release, destination: Path) -> dict[str, Any]:
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
         folder = Path(scratch)
-        graphs = {name: _write_net(name, net, folder) for name, net in release.nets.items()}
+        traced = {name: trace(net.module, net.outputs, *net.shapes) for name, net in release.nets.items()}
+        graphs = {name: _write_net(name, net, traced[name], folder) for name, net in release.nets.items()}
+        graphs |= {name: _copy_net(name, source, folder) for name, source in release.borrowed.items()}
         for name, content in release.files.items():
             (folder / name).write_bytes(content)
-        checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
-        manifest = {
-            "format": FORMAT,
-            "name": destination.name,
-            **release.manifest,
-            "graphs": graphs,
-            "checksums": checksums,
-        }
-        (folder / MANIFEST).write_text(json.dumps(manifest))
+        _write_manifest(release, destination.name, graphs, folder)
 
         with rounding_like_a_gpu(folder) as twin:
             figures = {precision: release.evaluate(twin, precision) for precision in PRECISIONS}
-        for precision, tolerances in release.tolerances.items():
-            for figure, tolerance in tolerances.items():
-                got = figures[precision][figure]
-                wanted = figures["fp32"][figure]
-                if not abs(got - wanted) <= tolerance:
-                    raise ExportError(
-                        f"{precision} has {figure} {got:.4f} against {wanted:.4f} in fp32; expected them within "
-                        f"{tolerance}. Nothing was written."
-                    )
+        for precision in PRECISIONS:
+            if fault := _out_of_tolerance(figures[precision], figures["fp32"], release.tolerances.get(precision, {})):
+                raise ExportError(f"{precision} has {fault}. Nothing was written.")
+
+        for name, fp32 in traced.items():
+            if built_for_int8(fp32):
+                figures |= _add_cpu_graph(name, fp32, release, graphs, figures["fp32"], folder)
+
+        manifest = _write_manifest(release, destination.name, graphs, folder)
         rounded = {name: {key: round(value, 4) for key, value in row.items()} for name, row in figures.items()}
         manifest["accuracy"] = {"split": "val", **rounded}
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False) + "\n")
@@ -106,8 +105,47 @@ def _replaceable_files(destination: Path) -> list[Path]:
     return [path for path in destination.iterdir() if path.name in listed]
 
 
-def _write_net(name: str, net: Net, folder: Path) -> dict[str, Any]:
-    fp32 = trace(net.module, net.outputs, *net.shapes)
+def _write_manifest(release: Release, name: str, graphs: dict[str, Any], folder: Path) -> dict[str, Any]:
+    checksums = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
+    manifest = {"format": FORMAT, "name": name, **release.manifest, "graphs": graphs, "checksums": checksums}
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+    return manifest
+
+
+def _out_of_tolerance(figures: dict[str, float], in_fp32: dict[str, float], tolerances: dict[str, float]) -> str | None:
+    for name, tolerance in tolerances.items():
+        if not abs(figures[name] - in_fp32[name]) <= tolerance:
+            return f"{name} {figures[name]:.4f} against {in_fp32[name]:.4f} in fp32; expected them within {tolerance}"
+    return None
+
+
+def _add_cpu_graph(
+    name: str, fp32: onnx.ModelProto, release: Release, graphs: dict[str, Any], in_fp32: dict[str, float], folder: Path
+) -> dict[str, dict[str, float]]:
+    """Enters it in `graphs` if it is as accurate, and then returns the folder's figures with it."""
+    path = folder / f"{name}.{CPU_INT8}.onnx"
+    path.write_bytes(quantize_for_cpu(fp32, release.nets[name].samples).SerializeToString())
+    graphs[name]["files"][CPU_INT8] = path.name
+    _write_manifest(release, name, graphs, folder)
+    figures = release.evaluate(folder, "auto")
+    tolerances = release.tolerances.get(CPU_INT8) or release.tolerances["fp16"]
+    if fault := _out_of_tolerance(figures, in_fp32, tolerances):
+        log.warning("A CPU will run %s in FP32, because %s has %s.", name, CPU_INT8, fault)
+        del graphs[name]["files"][CPU_INT8]
+        path.unlink()
+        return {}
+    return {CPU_INT8: figures}
+
+
+def _copy_net(name: str, source: Model, folder: Path) -> dict[str, Any]:
+    source.verify()
+    for path in source.folder.glob(f"{name}.*"):
+        shutil.copyfile(path, folder / path.name)
+    entry: dict[str, Any] = source.manifest["graphs"][name]
+    return entry
+
+
+def _write_net(name: str, net: Net, fp32: onnx.ModelProto, folder: Path) -> dict[str, Any]:
     samples = net.samples[:64]
     expected = predict(net.module, samples)
     graphs = {"fp32": fp32, "fp16": to_fp16(fp32)}

@@ -55,7 +55,7 @@ def test_without_a_gpu_auto_says_why_and_a_named_device_fails(python):
         CUDA_VISIBLE_DEVICES="",
     )
     chosen, tensorrt, cuda = child.stdout.splitlines()
-    assert chosen.startswith("cpu fp32") and "Not tensorrt or cuda" in chosen
+    assert chosen.startswith("cpu auto") and "Not tensorrt or cuda" in chosen
     assert all("is not available" in error and "NVIDIA driver" in error for error in (tensorrt, cuda))
 
 

@@ -9,13 +9,13 @@ from edgeage.backends.gpu.probe import driver_version, is_jetson, open_cuda
 from edgeage.backends.offline_cores import refuse_offline_cores
 from edgeage.backends.runner import Runner
 from edgeage.errors import DeviceError, EdgeAgeError, InputError
-from edgeage.models.manifest import DETECTOR, PRECISIONS, Graph, Model
+from edgeage.models.manifest import CPU_INT8, DETECTOR, PRECISIONS, Graph, Model
 
 
 @dataclass(frozen=True)
 class Backend:
     device: str
-    precision: str
+    precision: str  # "auto" where each graph gets its own
     reason: str
 
     def open(self, graph: Graph) -> Runner:
@@ -41,6 +41,14 @@ def _open_session(graph: Graph, precision: str, *, cuda: bool) -> Runner:
     from edgeage.backends.onnx_runtime import OnnxRunner
 
     return OnnxRunner(graph, precision, cuda)
+
+
+def _open_on_cpu(graph: Graph, precision: str) -> Runner:
+    if precision in ("auto", "int8") and CPU_INT8 in graph.files:
+        precision = CPU_INT8
+    elif precision == "auto":
+        precision = "fp32"
+    return _open_session(graph, precision, cuda=False)
 
 
 def _describe_tensorrt() -> str:
@@ -83,7 +91,7 @@ def _describe_cpu() -> str:
 DEVICES = {  # best first
     "tensorrt": Device(_describe_tensorrt, _open_engine, "fp16"),
     "cuda": Device(_describe_cuda, partial(_open_session, cuda=True), "fp16"),
-    "cpu": Device(_describe_cpu, partial(_open_session, cuda=False), "fp32"),
+    "cpu": Device(_describe_cpu, _open_on_cpu, "auto"),
 }
 
 

@@ -87,6 +87,6 @@ class Reference:
             self.outputs(precision, item_shape)
 
     def write(self, path: Path) -> None:
-        for precision in self._graph.files:
+        for precision in self._graph.precisions:
             self.complete(precision)
         np.savez_compressed(path, **self._arrays)  # type: ignore[arg-type]

@@ -24,6 +24,7 @@ DEFAULT_GAIT_MODEL = "gaitset"
 GEI_MODEL = "geinet"
 MANIFEST = "manifest.json"
 PRECISIONS = ("fp32", "fp16", "int8")
+CPU_INT8 = "int8-cpu"  # a further graph, which a net has only where it is faster on a CPU, and as accurate
 
 Shape = tuple[int, ...]
 
@@ -37,7 +38,7 @@ class Graph:
     """One net with one uint8 input, whose first axis is the batch, and float32 outputs."""
 
     name: str
-    files: dict[str, Path]  # by precision
+    files: dict[str, Path]  # by precision, or CPU_INT8
     input: str
     outputs: list[str]
     min_shape: Shape
@@ -47,10 +48,14 @@ class Graph:
     stride: int = 1  # the input's height and width are multiples of it
     reference: Path | None = None  # the outputs that an engine is checked against
 
+    @property
+    def precisions(self) -> list[str]:
+        return [precision for precision in PRECISIONS if precision in self.files]
+
     def file(self, precision: str) -> Path:
         if precision not in self.files:
             raise ModelError(
-                f"{self.name} has no {precision} graph; expected a precision among: {', '.join(self.files)}."
+                f"{self.name} has no {precision} graph; expected a precision among: {', '.join(self.precisions)}."
             )
         return self.files[precision]
 

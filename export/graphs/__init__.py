@@ -1,1 +1,1 @@
-"""Torch nets to ONNX graphs in three precisions that share one weights file."""
+"""Torch nets to ONNX graphs in three precisions that share one weights file, and to an INT8 graph for CPUs."""

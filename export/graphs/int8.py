@@ -20,7 +20,8 @@ def quantize(
     """Quantizes as many convolutions as keep `drift` from the FP32 outputs within `max_drift`, least harmful
     first. Returns the graph, how many it quantized, and how many there are."""
     convolutions = [node for node in model.graph.node if node.op_type == "Conv"]
-    scales = _activation_scales(model, sorted({node.input[0] for node in convolutions}), samples)
+    activations = sample_activations(model, sorted({node.input[0] for node in convolutions}), samples)
+    scales = {name: best_scale(values) for name, values in activations.items()}
     reference = run(model, samples)
 
     def harm(names: list[str], count: int) -> float:
@@ -34,23 +35,34 @@ def quantize(
     return _with_qdq(model, set(order[:count]), scales), count, len(order)
 
 
+def least_error_range(values: Floats, levels: int) -> tuple[float, float]:
+    """The range, cut into that many steps, with the least squared error. It clips rare outliers to resolve the rest,
+    and holds zero."""
+    full_range = np.array([min(values.min(), 0), max(values.max(), 1e-6)], np.float32)
+    ranges = np.geomspace(0.15, 1, 24, dtype=np.float32)[:, None] * full_range
+    errors = []
+    for low, high in ranges:
+        step = (high - low) / levels
+        errors.append(np.square(np.rint(values.clip(low, high) / step) * step - values).mean())
+    low, high = ranges[np.argmin(errors)]
+    return float(low), float(high)
+
+
 def best_scale(values: Floats) -> float:
-    """The step with the least squared error, which clips rare outliers to resolve the rest."""
-    steps = max(float(np.abs(values).max()), 1e-6) / _LEVELS * np.geomspace(0.15, 1, 24, dtype=np.float32)
-    errors = [np.square(np.rint(values / step).clip(-_LEVELS, _LEVELS) * step - values).mean() for step in steps]
-    return float(steps[np.argmin(errors)])
+    """The step of a symmetric range."""
+    _, high = least_error_range(np.abs(values), _LEVELS)
+    return high / _LEVELS
 
 
-def _activation_scales(model: onnx.ModelProto, names: list[str], samples: Pixels) -> dict[str, float]:
+def sample_activations(model: onnx.ModelProto, names: list[str], samples: Pixels) -> dict[str, Floats]:
+    """A random share of the values that each named tensor takes."""
     exposed = copy(model)
     del exposed.graph.output[:]
     exposed.graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names)
     rng = np.random.default_rng(0)
     parts = np.array_split(samples, len(samples) // 64 + 1)
     kept = [[rng.choice(output.ravel(), _VALUES_KEPT // len(parts)) for output in run(exposed, part)] for part in parts]
-    return {
-        name: best_scale(np.concatenate(values)) for name, values in zip(names, zip(*kept, strict=True), strict=True)
-    }
+    return {name: np.concatenate(values) for name, values in zip(names, zip(*kept, strict=True), strict=True)}
 
 
 def _with_qdq(model: onnx.ModelProto, chosen: set[str], scales: dict[str, float]) -> onnx.ModelProto:
