@@ -1,12 +1,13 @@
 """A stream's settings. Each is declared once, as a field of `StreamConfig`, for Python, the command line and TOML."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime, tzinfo
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from numpy.typing import ArrayLike
 
@@ -17,10 +18,10 @@ from edgeage.visits.regions import Regions, parse_ignored, parse_lines, parse_zo
 
 
 class Text(NamedTuple):
-    expected: str = "some text"
+    expected: str = "some text, without a NUL character"
 
     def accepts(self, value: Any) -> bool:
-        return isinstance(value, str) and bool(value)
+        return isinstance(value, str) and bool(value) and "\0" not in value
 
 
 class Time(NamedTuple):
@@ -42,12 +43,12 @@ class TimeZone(NamedTuple):
 class Number(NamedTuple):
     minimum: float
     expected: str
-    may_be_infinite: bool = False
+    maximum: float = sys.float_info.max
 
     def accepts(self, value: Any) -> bool:
         if isinstance(value, bool) or not isinstance(value, Real):
             return False
-        return float(value) >= self.minimum and (self.may_be_infinite or math.isfinite(value))
+        return self.minimum <= cast(float, value) <= self.maximum
 
 
 class NamedShapes(NamedTuple):
@@ -78,6 +79,17 @@ class Setting(NamedTuple):
     flag: str | None = None  # on the command line, where it is not the name
     per_source: bool = False  # whether the command line takes a value for each source
     watch_only: bool = False  # it has no meaning where the caller supplies the frames
+    file_kind: Number | None = None  # a narrower one for the service's file, where a slip would go unnoticed
+
+    @property
+    def in_file(self) -> "Setting":
+        return self._replace(kind=self.file_kind or self.kind)
+
+    def holds_shapes(self, value: Any) -> bool:
+        """Whether it has the outer form of this setting's shapes, so that an error can name the one at fault."""
+        if isinstance(self.kind, NamedShapes):
+            return isinstance(value, dict)
+        return isinstance(self.kind, Shapes) and isinstance(value, list)
 
     def check(self, name: str, value: Any) -> None:
         if value is not None and not self.kind.accepts(value):
@@ -127,12 +139,15 @@ class StreamConfig:
         watch_only=True,
     )
     fps: float | None = _setting(
-        Number(1, "1 or more frames a second", may_be_infinite=True),
+        Number(1, "1 or more frames a second", maximum=math.inf),
         "Frames tracked a second.  [default: 4 to 10, as the scene needs]",
         watch_only=True,
+        file_kind=Number(1, "1 or more frames a second, and at most 240", maximum=240),
     )
     min_person: float | None = _setting(
-        Number(SHORTEST, f"a height of {SHORTEST} pixels or more"), "The shortest person to find, in pixels."
+        Number(SHORTEST, f"a height of {SHORTEST} pixels or more"),
+        "The shortest person to find, in pixels.",
+        file_kind=Number(SHORTEST, f"a height of {SHORTEST} pixels or more, and at most 10000", maximum=10_000),
     )
 
     def __post_init__(self) -> None:
