@@ -12,7 +12,7 @@ import av
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from filming import BLANK, passing, write_video
+from filming import BLANK, bust, passing, write_video
 
 from edgeage import EdgeAgeError, Store
 from edgeage.cli import main
@@ -320,6 +320,47 @@ def test_a_frozen_picture_says_so_and_is_unwatched_from_when_it_froze(estimator,
     path = write_video(tmp_path / "frozen.avi", moving + moving[-1:] * 100, 5, "mjpeg", "yuvj420p")
     warnings, seconds = watched_seconds(estimator, path, tmp_path)
     assert list(warnings) == ["frozen"] and 3.5 < seconds < 6
+
+
+def write_still_scene(path, noise, seconds, codec, options):
+    """Nobody is in it. Without a sensor's `noise` it is frozen."""
+    rng = np.random.default_rng(0)
+    scene = bust()[100:164, 10:106].astype(np.float32)
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, 10, options, width=96, height=64)
+        for _ in range(10 * seconds):
+            pixels = (scene + rng.normal(0, noise, (64, 96, 1))).round().clip(0, 255).astype(np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize("noise", [0, 1.5])
+@pytest.mark.parametrize(
+    ("codec", "options", "seconds"),
+    [
+        ("libx264", {"g": "23", "tune": "zerolatency"}, 45),
+        ("libx264", {"g": "23", "tune": "zerolatency", "b": "200k", "maxrate": "200k", "bufsize": "200k"}, 45),
+        ("libx264", {"crf": "35"}, 80),  # a key frame each 25 s, and no change between two
+        ("mpeg4", {"b": "100k"}, 30),
+    ],
+)
+def test_a_frozen_picture_is_told_from_a_still_scene_through_compression(
+    estimator, tmp_path, codec, options, seconds, noise
+):
+    path = write_still_scene(tmp_path / "still.mkv", noise, seconds, codec, options)
+    warnings, watched = watched_seconds(estimator, path, tmp_path)
+    if noise:
+        assert not warnings and watched == pytest.approx(seconds, abs=0.2)
+    else:
+        assert list(warnings) == ["frozen"] and watched < 0.4 * seconds
+
+
+def test_someone_in_view_shows_a_freeze_before_the_next_key_frame(estimator, tmp_path):
+    moving = [frame[::2, ::2] for frame in passing(2)]
+    path = write_video(tmp_path / "frozen.mp4", moving + moving[-1:] * 210)
+    warnings, seconds = watched_seconds(estimator, path, tmp_path)
+    assert list(warnings) == ["frozen"] and seconds < 8
 
 
 def test_the_command_line_says_so_too(python, tmp_path):

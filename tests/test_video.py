@@ -226,3 +226,10 @@ def test_the_examples(example, said, tmp_path):
     path = write_video(tmp_path / "a.mp4", [showing((bust(height=220), 200, 10))] * 20)
     script = Path(__file__).parents[1] / f"examples/{example}.py"
     assert said in subprocess.run([sys.executable, script, path], capture_output=True, text=True, check=True).stdout
+
+
+def test_frame_is_importable_from_where_the_released_example_takes_it():
+    from edgeage import Frame
+    from edgeage.media import video
+
+    assert video.Frame is Frame

@@ -4,6 +4,7 @@ import hashlib
 import math
 import stat
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -17,7 +18,7 @@ from av.video.reformatter import VideoReformatter
 
 from edgeage.arrays import Pixels
 from edgeage.errors import InputError
-from edgeage.media.decoders.base import DecodedFrame, Packet
+from edgeage.media.decoders.base import DecodedFrame, Packet, timestamp_of
 from edgeage.media.decoders.choice import Choice, choose_decoder
 from edgeage.media.decoders.ffmpeg import SoftwareDecoder
 from edgeage.media.frame import Decoder, DecoderError, Frame
@@ -76,6 +77,7 @@ class Container:
         damaged_at: float | None = None
         any_decoded = False
         progress = _Progress()
+        key_frames = _KeyFrames(self._stream)
         try:
             for packet in self._choice.packets:
                 reached = max(reached, _end_of(packet))
@@ -84,6 +86,7 @@ class Container:
                 if any_decoded and not self.recording and progress.has_stalled(self._timeout):
                     raise DecoderError("Packets arrive, but give no frames.")
                 progress.packets += 1
+                key_frames.note(packet)
                 try:
                     frames: Iterable[DecodedFrame] = self._choice.decoder.decode(packet)
                 except av.FFmpegError:
@@ -99,7 +102,7 @@ class Container:
                     if any_decoded and origin != self._origin and damaged_at and t - damaged_at < _JUMP_SECONDS:
                         damaged_at = None  # a seam between two recordings, which FFmpeg takes for lost packets
                     any_decoded = True
-                    yield Frame(max(t, 0), partial(self._pixels, frame.image, t))
+                    yield Frame(max(t, 0), partial(self._pixels, frame.image, t), key_frames.includes(frame))
                     progress = _Progress()
         except av.FFmpegError as error:
             stalled = isinstance(error, av.ExitError | av.error.TimeoutError)
@@ -202,6 +205,22 @@ def read_header(source: Source) -> Header:
             with _open(source, timeout=0) as container:
                 return Header(dict(container.metadata), (container.duration or 0) / av.time_base, status.st_mtime)
     return Header({}, 0, 0)
+
+
+class _KeyFrames:
+    """Known by their packets' timestamps, because a hardware decoder does not say."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._stream = stream
+        self._timestamps: deque[float] = deque(maxlen=_MAX_FRUITLESS_PACKETS)
+
+    def note(self, packet: Packet) -> None:
+        timestamp = timestamp_of(packet, self._stream) if packet.is_keyframe else None
+        if timestamp is not None:
+            self._timestamps.append(timestamp)
+
+    def includes(self, frame: DecodedFrame) -> bool:
+        return frame.timestamp is None or any(abs(frame.timestamp - key) < 1e-3 for key in self._timestamps)
 
 
 class _Progress:

@@ -13,10 +13,12 @@ class Frame(NamedTuple):
     Attributes:
         t: Seconds from the start of the source.
         pixels: Call it for the upright BGR image. A frame whose image nobody asks for is never converted.
+        is_key: False for a frame that is known to be predicted from others.
     """
 
     t: float
     pixels: Callable[[], Pixels]
+    is_key: bool = True
 
 
 class Decoder(NamedTuple):

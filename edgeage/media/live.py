@@ -71,7 +71,7 @@ class Reconnector:
 class Feed:
     """Frames' times are seconds since `began`, on the monotonic clock. `due` says which frames are wanted."""
 
-    def __init__(self, reconnector: Reconnector, video: Video, began: float, due: Callable[[float], bool]) -> None:
+    def __init__(self, reconnector: Reconnector, video: Video, began: float, due: Callable[[Frame], bool]) -> None:
         self._reconnector = reconnector
         self._name = reconnector.source.name
         self._health = reconnector.health
@@ -99,7 +99,7 @@ class Feed:
         except InputError as error:
             self._conversion_failure = error  # the reading thread reconnects
             return None
-        return Frame(frame.t, lambda: pixels)
+        return frame._replace(pixels=lambda: pixels)
 
     def close(self) -> None:
         """Waits briefly, so that the camera is free again; a stalled read ends by its own time-out."""
@@ -135,8 +135,9 @@ class Feed:
             # A camera's own times are smoother, but drift, and FFmpeg makes them up for MJPEG over HTTP.
             offset = min(max(offset, now - frame.t - _LAG_SECONDS), now - frame.t)
             self._last_t = max(frame.t + offset, self._last_t + 1e-3)
-            if self._due(self._last_t):
-                self._offer(frame._replace(t=self._last_t))
+            timed = frame._replace(t=self._last_t)
+            if self._due(timed):
+                self._offer(timed)
 
     def _offer(self, frame: Frame) -> None:
         with self._arrived:

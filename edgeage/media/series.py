@@ -53,7 +53,7 @@ class Series:
                         previous = frame.t
                         if frame.t + offset > t:  # some recorders repeat the last seconds of the file before
                             t = frame.t + offset
-                            yield Frame(t, frame.pixels)
+                            yield frame._replace(t=t)
             except InputError as error:
                 self._errors.append(error)
             following = self._open_next()

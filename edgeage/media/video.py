@@ -7,7 +7,7 @@ import av
 from edgeage.arrays import Pixels
 from edgeage.errors import InputError
 from edgeage.media.container import Container
-from edgeage.media.frame import Video
+from edgeage.media.frame import Frame, Video
 from edgeage.media.pipeline import Pipeline
 from edgeage.media.sources import Source
 
@@ -30,7 +30,7 @@ def frame_at(source: Source, recording: str, t: float) -> Pixels:
             with suppress(av.FFmpegError, InputError):
                 if seeks:
                     video.seek(t)
-                frame = next((frame for frame in video.frames() if frame.t > t - 1e-3), None)
+                frame: Frame | None = next((frame for frame in video.frames() if frame.t > t - 1e-3), None)
                 if frame and frame.t < t + 1e-3:
                     return frame.pixels()
     raise InputError(f"{source.name} has no frame at {t:.2f} s.")

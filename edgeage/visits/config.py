@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime, tzinfo
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -48,7 +48,7 @@ class Number(NamedTuple):
     def accepts(self, value: Any) -> bool:
         if isinstance(value, bool) or not isinstance(value, Real):
             return False
-        return self.minimum <= cast(float, value) <= self.maximum
+        return self.minimum <= float(value) <= self.maximum
 
 
 class NamedShapes(NamedTuple):

@@ -9,8 +9,12 @@ from edgeage.arrays import Pixels
 _MIN_FPS = 1.5  # with fewer, a walker moves too far between frames to be followed
 _SLOW_GAPS = 3  # in a row, or nearly; one alone is a hiccup or an outage
 _RECOVERY_SECONDS = 3.0
-_FROZEN_SECONDS = 15.0  # a real sensor's noise shows at each key frame, and those come sooner
-_SPARSE = np.s_[::16, ::16]
+_FROZEN_SECONDS = 15.0
+_LONGEST_KEY_INTERVAL_SECONDS = 300.0
+_KEY_FRAME_SECONDS = 2.0  # between two that are looked at though they are not due
+_SAMPLE = np.s_[::4, ::4, 1]
+_MOVEMENT = 64  # grey levels; compression changes a pixel by less
+_LEAVING_SECONDS = 2.0  # for which the tracker may still place someone who has gone
 
 
 class Fault(NamedTuple):
@@ -43,26 +47,70 @@ class FrameRateCheck:
         )
 
 
-class FreezeCheck:
-    def __init__(self) -> None:
-        self._sample: Pixels | None = None
-        self._whole: Pixels | None = None  # kept only while the samples agree, as it costs a copy
-        self._unchanged_since = 0.0
+class _Run:
+    """Of pictures that are all the same."""
 
-    def update(self, t: float, pixels: Pixels) -> Fault | None:
-        sample = pixels[_SPARSE]
-        if self._sample is None or not np.array_equal(sample, self._sample):
-            self._sample = sample.copy()
-            self._whole = None
-            self._unchanged_since = t
-        elif self._whole is None:
-            self._whole = pixels.copy()
-        elif not np.array_equal(pixels, self._whole):
-            self._whole = pixels.copy()
-            self._unchanged_since = t
-        if t - self._unchanged_since < _FROZEN_SECONDS:
+    def __init__(self) -> None:
+        self.sample: Pixels | None = None
+        self.since = 0.0
+        self.seconds = 0.0
+
+    def extend(self, t: float, sample: Pixels) -> None:
+        if self.sample is None or not np.array_equal(sample, self.sample):
+            self.sample = sample
+            self.since = t
+        self.seconds = t - self.since
+
+    def end_if_moved(self, sample: Pixels) -> None:
+        if self.sample is None:
+            return
+        if sample.shape != self.sample.shape or np.abs(sample.astype(np.int16) - self.sample).max() > _MOVEMENT:
+            self.sample = None
+            self.seconds = 0.0
+
+
+class FreezeCheck:
+    """Goes by key frames. A sensor's noise makes each one new, while a frozen picture is encoded alike each time.
+
+    The frames between say little: those of a frozen picture may change as the encoder refines it, and those of a real,
+    still scene may not change at all. They count only while someone is in view, since nobody keeps that still.
+    """
+
+    def __init__(self) -> None:
+        self._key_frames = _Run()
+        self._frames = _Run()
+        self._peopled_at = -np.inf
+
+    def update(self, t: float, pixels: Pixels, *, is_key: bool, has_people: bool) -> Fault | None:
+        sample = pixels[_SAMPLE].copy()
+        self._frames.extend(t, sample)
+        if is_key:
+            self._key_frames.extend(t, sample)
+        else:
+            self._key_frames.end_if_moved(sample)
+        if has_people:
+            self._peopled_at = t
+
+        is_peopled = self._peopled_at - self._frames.since > _LEAVING_SECONDS
+        if self._key_frames.seconds >= _FROZEN_SECONDS:
+            since = self._key_frames.since
+        elif self._frames.seconds >= (_FROZEN_SECONDS if is_peopled else _LONGEST_KEY_INTERVAL_SECONDS):
+            since = self._frames.since
+        else:
             return None
-        return Fault(
-            self._unchanged_since,
-            f"The picture is frozen: no pixel has changed for over {_FROZEN_SECONDS:g} s. Check the camera.",
-        )
+        return Fault(since, f"The picture is frozen: it has not changed for {_FROZEN_SECONDS:g} s. Check the camera.")
+
+
+class KeyFramePicker:
+    """Picks the key frames that `FreezeCheck` needs beside the tracked ones: those that follow a predicted frame."""
+
+    def __init__(self) -> None:
+        self._was_key = True
+        self._picked_at = -np.inf
+
+    def picks(self, t: float, is_key: bool) -> bool:
+        is_picked = is_key and not self._was_key and t - self._picked_at >= _KEY_FRAME_SECONDS
+        self._was_key = is_key
+        if is_picked:
+            self._picked_at = t
+        return is_picked

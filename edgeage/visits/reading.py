@@ -11,7 +11,7 @@ from edgeage.media.live import Feed, Health, Reconnector
 from edgeage.results import Person
 from edgeage.shutdown import finished_before_exit
 from edgeage.visits.pacer import Pacer
-from edgeage.visits.quality import FrameRateCheck, FreezeCheck
+from edgeage.visits.quality import FrameRateCheck, FreezeCheck, KeyFramePicker
 from edgeage.visits.sink import Step
 from edgeage.visits.tracker import Tracker
 
@@ -49,6 +49,7 @@ class Reader:
         self._show = show
         self._frame_rate = FrameRateCheck()
         self._freeze = FreezeCheck()
+        self._key_frames = KeyFramePicker()
         self._people: list[Person] = []
         self._unwatched_since: float | None = None
         self._blind_lines: frozenset[str] = frozenset()
@@ -62,14 +63,17 @@ class Reader:
                 self._health.decoder = video.decoder
                 # What was wrong with a part of a recording stays true, so its warnings are never cleared.
                 tracked = self._pacer.takes(frame.t)
+                is_picked = self._key_frames.picks(frame.t, frame.is_key)
                 if tracked:
                     self._track(frame, clears=False)
+                elif is_picked:  # the next tracked frame tells what came of it
+                    self._freeze.update(frame.t, frame.pixels(), is_key=True, has_people=False)
                 self._show(frame, self._people)
                 yield self._step(frame.t) if tracked else self._quiet_step(frame.t)
 
     def live_steps(self, reconnector: Reconnector, video: Video, began: float) -> Generator[Step, None, None]:
         last_frame_at = time.monotonic()
-        with closing(Feed(reconnector, video, began, self._pacer.takes)) as feed:
+        with closing(Feed(reconnector, video, began, self._is_due)) as feed:
             while not self._stopped.is_set():
                 frame = feed.take(_POLL_SECONDS)
                 if frame:
@@ -82,13 +86,20 @@ class Reader:
                 else:
                     yield Step(None)
 
+    def _is_due(self, frame: Frame) -> bool:
+        is_picked = self._key_frames.picks(frame.t, frame.is_key)
+        return self._pacer.takes(frame.t) or is_picked
+
     def _track(self, frame: Frame, *, clears: bool) -> None:
         self._health.frames += 1
         pixels = frame.pixels()
         self._people = self._tracker.update(pixels, frame.t)
         self._pacer.allow_skipping(self._tracker.rest)
 
-        faults = {"few_frames": self._frame_rate.update(frame.t), "frozen": self._freeze.update(frame.t, pixels)}
+        faults = {
+            "few_frames": self._frame_rate.update(frame.t),
+            "frozen": self._freeze.update(frame.t, pixels, is_key=frame.is_key, has_people=bool(self._people)),
+        }
         self._unwatched_since = min((fault.since for fault in faults.values() if fault), default=None)
         blind_lines = self._tracker.blind_lines
         self._blind_lines = frozenset(blind_lines)
