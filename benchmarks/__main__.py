@@ -10,7 +10,7 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 import edgeage
-from benchmarks import accuracy, gait, kernels, nets, photos, population, soak, speed, video
+from benchmarks import accuracy, body, gait, kernels, nets, photos, population, soak, speed, video
 from benchmarks.crossings import crossing_rows
 from benchmarks.frames import Frames
 from benchmarks.peer import OpenVinoPeer
@@ -36,7 +36,7 @@ class Inputs:
         self.peer_models = shared / "peers"
         self.face_model = face
         self.runs = runs
-        self._split = split
+        self.split = split
         self._pets = pets
 
     @cached_property
@@ -45,7 +45,7 @@ class Inputs:
 
     @cached_property
     def faces(self) -> list[LabelledFace]:
-        return read_faces(self.data / "faces", self._split, exact_only=True)
+        return read_faces(self.data / "faces", self.split, exact_only=True)
 
     @cached_property
     def peers(self) -> list[OpenVinoPeer]:
@@ -92,6 +92,7 @@ TABLES: dict[str, Callable[[Inputs], Iterator[Sequence[str]]]] = {
     "ages": lambda inputs: accuracy.age_rows(inputs.faces, inputs.face_model, inputs.peer),
     "degraded": lambda inputs: accuracy.degraded_rows(inputs.faces, inputs.face_model),
     "gate": lambda inputs: accuracy.gate_rows(inputs.faces, inputs.face_model),
+    "body": lambda inputs: body.body_rows(inputs.data, inputs.split),
     "walkers": lambda inputs: gait.generated_rows(inputs.norms),
     "pets": lambda inputs: gait.real_rows(inputs.pets, inputs.videos / "PETS09-S2L1.gt.txt"),
     "tracking": lambda inputs: video.tracking_rows(inputs.videos, inputs.pets),
@@ -104,7 +105,7 @@ TABLES: dict[str, Callable[[Inputs], Iterator[Sequence[str]]]] = {
 @click.command()
 @click.argument("shared", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", type=click.Choice([*TABLES]), multiple=True)
-@click.option("--split", type=click.Choice(["test", "val"]), default="test", help="Of the faces with ages.")
+@click.option("--split", type=click.Choice(["test", "val"]), default="test", help="Of the faces and bodies with ages.")
 @click.option("--face", default=DEFAULT_FACE_MODEL, help="The model for the tables of face accuracy.")
 @click.option("--pets", type=Path, default=PETS_VIDEO, help="vtest.avi, from Debian's opencv-doc.")
 @click.option("--runs", type=Path, default="runs", help="Where `python -m export prepare people` wrote its labels.")

@@ -7,6 +7,7 @@ import cv2
 import torch
 
 from edgeage.cli.common import Commands
+from export.body import commands as body
 from export.detector import commands as detector
 from export.face import commands as face
 from export.gait import commands as gait
@@ -20,6 +21,7 @@ GROUPS = [
             face.train,
             face.average,
             gait.train,
+            body.train,
             detector.proposer,
             detector.refiner,
             people.people,
@@ -30,7 +32,7 @@ GROUPS = [
     ),
     click.Group(
         "model",
-        [face.model, gait.model, gait.pace, detector.model, people.model],
+        [face.model, gait.model, gait.pace, body.model, detector.model, people.model],
         help="Write a trained net's model folder.",
     ),
     click.Group(

@@ -42,6 +42,8 @@ def simulate_segmenter(masks: Pixels, height: float, severity: float, rng: Gener
     recurring = _sample_recurring_errors(severity, rng)
     if rng.random() < 0.35 * severity:
         _crop_to_tight_box(masks, rng)
+    if rng.random() < 0.35 * severity:
+        _crop_to_short_box(masks, rng)
     if rng.random() < 0.25 * severity:
         _add_passer_by(masks, rng)
     if rng.random() < 0.3 * severity:
@@ -124,6 +126,15 @@ def _crop_to_tight_box(masks: Pixels, rng: Generator) -> None:
     for mask, shift in zip(masks, shifts, strict=True):
         mask[:, : round(_CENTRE_X + shift - half_width)] = BACKGROUND
         mask[:, round(_CENTRE_X + shift + half_width) :] = BACKGROUND
+
+
+def _crop_to_short_box(masks: Pixels, rng: Generator) -> None:
+    """A box that is too short, or off centre, cuts off the crown or the feet throughout."""
+    top = _CROWN_Y + rng.uniform(-10, 10)
+    bottom = _FEET_Y - rng.uniform(-4, 16)
+    for mask, shift in zip(masks, rng.normal(0, 2, len(masks)), strict=True):
+        mask[: max(round(top + shift), 0)] = BACKGROUND
+        mask[round(bottom + shift) :] = BACKGROUND
 
 
 def _add_passer_by(masks: Pixels, rng: Generator) -> None:

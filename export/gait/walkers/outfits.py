@@ -14,8 +14,11 @@ _ROUNDED_BOX = np.sign(_BALL) * np.abs(_BALL) ** 0.4
 _HAIRSTYLE_SHARES = {"short": 0.46, "long": 0.22, "ponytail": 0.1, "cap": 0.08, "hat": 0.08, "hood": 0.06}
 
 
-def dress(body: Body, rng: Generator) -> list[Part]:
-    """Everything is scaled with its wearer, so that its size says nothing about age."""
+def dress(body: Body, rng: Generator, *, bulky: bool = False) -> list[Part]:
+    """Everything is scaled with its wearer, so that its size says nothing about age.
+
+    A `bulky` outfit gives an adult what a child has by nature: a large head, no neck, or a thick and long trunk.
+    """
     if rng.random() < 0.06:
         return list(body.parts.values())
     scale = body.height / _ADULT_HEIGHT
@@ -23,7 +26,12 @@ def dress(body: Body, rng: Generator) -> list[Part]:
     hair = _hair(parts, scale, rng)
     collar = _collar(parts["neck"], scale, rng)
     bags = _bags(body, parts["chest"], scale, rng)
-    return list((parts | hair | collar | bags).values())
+    parts |= hair | collar | bags
+    if bulky and rng.random() < 0.8:
+        parts["headwear"] = _bulky_headwear(body.parts["head"], parts["neck"], scale, rng)
+    if bulky and rng.random() < 0.5:
+        parts["coat"] = _padded_coat(body, scale, rng)
+    return list(parts.values())
 
 
 def _clothes(body: Body, scale: float, rng: Generator) -> Parts:
@@ -75,7 +83,7 @@ def _hair(parts: Parts, scale: float, rng: Generator) -> Parts:
     crown = head.points[:, Z].max()
     front = head.points[:, X].max()
     back = head.points[:, X].min()
-    scalp = (head.normals @ np.array([-0.7, 0, 1]) + 0.75).clip(0, 1)  # 1 on top and behind, 0 on the face
+    scalp = _scalp(head)
     thickness = rng.uniform(0, 0.022) if rng.random() < 0.85 else rng.uniform(0.02, 0.05)
     added = {"head": _thickened(head, scalp * thickness)}
 
@@ -98,6 +106,36 @@ def _hair(parts: Parts, scale: float, rng: Generator) -> Parts:
     elif style == "hood":
         added["hair"] = _merged(_thickened(head, 0.02 * scalp), parts["neck"])
     return added
+
+
+def _bulky_headwear(head: Part, neck: Part, scale: float, rng: Generator) -> Part:
+    scalp = _scalp(head)
+    thickness = rng.uniform(0.015, 0.055)
+    style = rng.choice(["curls", "bob", "woolly hat", "lined hood"])
+    if style == "curls":
+        return _thickened(head, scalp * thickness)
+    if style == "woolly hat":
+        on_top = head.normals[:, Z].clip(min=0)
+        return _thickened(head, scalp * 0.015 + on_top * thickness)
+    if style == "bob":
+        hair = _thickened(head, scalp * thickness * 0.7)
+        drop = np.array([0, 0, rng.uniform(0.04, 0.16) * scale])
+        behind = head.normals[:, X, None] < 0
+        return _merged(hair, hair._replace(points=hair.points - behind * drop))
+    return _merged(_thickened(head, (0.3 + 0.7 * scalp) * thickness), _thickened(neck, thickness * scale))
+
+
+def _padded_coat(body: Body, scale: float, rng: Generator) -> Part:
+    """It ends below the hips, which makes the legs look short."""
+    padding = rng.uniform(0.025, 0.065) * scale
+    hem_height = body.joints["thigh.L"][Z] - rng.uniform(0.05, 0.28) * scale
+    covered = [body.parts[name] for name in ("chest", "belly", "hips", "thigh.L", "thigh.R")]
+    return _merged(*(_cut_below(_thickened(part, padding), hem_height) for part in covered))
+
+
+def _scalp(head: Part) -> Array:
+    """Per point: 1 on top and behind, 0 on the face."""
+    return np.asarray((head.normals @ np.array([-0.7, 0, 1]) + 0.75).clip(0, 1))
 
 
 def _collar(neck: Part, scale: float, rng: Generator) -> Parts:
