@@ -87,18 +87,24 @@ class PaceModel:
 
     def likelihoods(self, height_m: float | None, steps_a_minute: float | None) -> Doubles:
         """Per age, scaled so that the likeliest is 1."""
-        logs = np.zeros(AGES)
+        logs = np.log(self.cadence_likelihoods(height_m, steps_a_minute))
         if height_m:
             by_sex = _log_student(np.log(height_m) - self.heights, self.height_spreads, _HEIGHT_DEGREES)
             logs += np.logaddexp(*by_sex)
+        return np.asarray(np.exp(logs - logs.max()))
+
+    def cadence_likelihoods(self, height_m: float | None, steps_a_minute: float | None) -> Doubles:
+        """Of the cadence alone, for someone of this height. They are scaled likewise."""
+        if not steps_a_minute:
+            return np.ones(AGES)
+        if height_m:
             excess_height = np.log(height_m) - self.heights.mean(0)
             spreads = np.full(AGES, self.cadence_spread)
         else:  # an unknown height widens the cadences of each age
             excess_height = np.zeros(AGES)
             spreads = np.hypot(self.cadence_spread, self.slope * self.height_spreads.mean(0))
-        if steps_a_minute:
-            offsets = np.log(steps_a_minute) - self.cadences - self.slope * excess_height
-            logs += _log_student(offsets, spreads, _CADENCE_DEGREES)
+        offsets = np.log(steps_a_minute) - self.cadences - self.slope * excess_height
+        logs = _log_student(offsets, spreads, _CADENCE_DEGREES)
         return np.asarray(np.exp(logs - logs.max()))
 
 

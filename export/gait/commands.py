@@ -20,6 +20,7 @@ from export.gait.recipe import NET_NAMES, RECIPES
 from export.gait.release import gait_release
 from export.gait.report import write_gait_report
 from export.gait.task import train_gait
+from export.gait.videos import video_walks
 from export.gait.walkers.population import AGE_MIX
 from export.labels import SPLITS
 from export.options import (
@@ -36,18 +37,27 @@ from export.trainer import Schedule
 new_data_option = click.option("--data", type=FOLDER, required=True, help="The data folder to write.")
 norms_argument = click.argument("norms", type=EXISTING_FOLDER)
 name_option = click.option("--name", default="gait", show_default=True, help="The run's folder inside --runs.")
+EXISTING_PATH = click.Path(exists=True, path_type=Path)
 HEIGHT = click.Choice([64, 128])
 
 
 @click.command("walks")
-@click.argument("folder", type=EXISTING_FOLDER)
+@click.argument("paths", metavar="VIDEO... | FOLDER", nargs=-1, required=True, type=EXISTING_PATH)
 @new_data_option
-@click.option("--labels", type=EXISTING_FILE, required=True, help="CSV, TSV or XLSX with id and age.")
+@click.option("--labels", type=EXISTING_FILE, help="For a folder of masks: CSV, TSV or XLSX with id and age.")
 @click.option("--layout", type=click.Choice(list(LAYOUTS)), default="folders", show_default=True)
 @click.option("--height", type=HEIGHT, default=128, show_default=True, help="Of the stored frames.")
-def prepare(folder: Path, data: Path, labels: Path, layout: str, height: int) -> None:
-    """Normalise the walks in FOLDER, split them by person, and store them in a data folder."""
-    walks = labelled_walks(folder, labels, layout, height)
+def prepare(paths: tuple[Path, ...], data: Path, labels: Path | None, layout: str, height: int) -> None:
+    """Store walks as silhouettes in a data folder, split by person.
+
+    From videos, these are the side-on walks of people whose face was aged. A FOLDER of masks needs --labels.
+    """
+    if labels and len(paths) == 1 and paths[0].is_dir():
+        walks = labelled_walks(paths[0], labels, layout, height)
+    elif not labels and all(path.is_file() for path in paths):
+        walks = video_walks(paths, height)
+    else:
+        raise click.UsageError("Expected either video files, or one folder of masks with --labels.")
     click.echo(json.dumps(write_walks(walks, data)))
 
 
@@ -76,12 +86,15 @@ def generate(norms: Path, data: Path, count: int, seed: int) -> None:
 @click.option("--smoothness", type=click.FloatRange(0), help="The weight of the smoothness loss.")
 @click.option("--balanced", is_flag=True, default=None, help="Even out ages and genders by augmentation.")
 @click.option("--regression", is_flag=True, default=None, help="Train the baseline that gives one number.")
+@click.option("--start", type=EXISTING_FOLDER, help="A run of the same net to go on from.")
 @steps_option
 @machine_options
-def train(net: str, data: Path, runs: Path, name: str, recipe: str, machine: Schedule, **changes: Any) -> None:
+def train(
+    net: str, data: Path, runs: Path, name: str, recipe: str, start: Path | None, machine: Schedule, **changes: Any
+) -> None:
     """Train a gait net, or resume it."""
     given = {setting: value for setting, value in changes.items() if value is not None}
-    train_gait(replace(RECIPES[recipe][net], **given), data, runs / name, machine)
+    train_gait(replace(RECIPES[recipe][net], **given), data, runs / name, machine, start)
 
 
 @click.command("gait")

@@ -30,6 +30,7 @@ SYNTHETIC_TERMS = (
 )
 _PRIOR_SHARE = 0.01
 _MAX_UNFIT_LOGIT = 1.0
+_MAX_CHILD_UNFIT_LOGIT = -1.0
 _MAX_BATCH = 8
 _QUANTIZATION_SAMPLES = 256
 _MAX_INT8_DRIFT = 0.03  # in total variation distance
@@ -52,9 +53,13 @@ def gait_release(data: Path, run: Path) -> Release:
         prior_share=_PRIOR_SHARE,
         adult_from=ADULT if synthetic else AGES,
         max_unfit_logit=_MAX_UNFIT_LOGIT,
+        max_child_unfit_logit=_MAX_CHILD_UNFIT_LOGIT,
     )
     val_logits = age_outputs(partial(predict, net), val, recipe)
     calibration = _fit_temperature(uncalibrated, val_logits, true_ages(val))
+    # A val split of a few people would leave most ages out of the mean answer.
+    extra = with_ages(train)[: max(_FULL_VAL_SIZE - len(val), 0)]
+    usual = calibration.distributions(age_outputs(partial(predict, net), extra + val, recipe)).mean(0, float)
 
     frames = 1 if recipe.takes_gei else recipe.frames
     size = (recipe.height, width_for(recipe.height))
@@ -78,7 +83,7 @@ def gait_release(data: Path, run: Path) -> Release:
             "preprocessing": {"input": "gei" if recipe.takes_gei else "silhouettes"},
             "calibration": {name: value for name, value in vars(calibration).items() if name != "prior"},
             "prior": calibration.prior.astype(float).round(6).tolist(),
-            "usual": calibration.distributions(val_logits).mean(0, float).round(6).tolist(),
+            "usual": usual.round(6).tolist(),
             "training": {
                 "data": record.data,
                 "pretrained": None,

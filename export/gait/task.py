@@ -11,22 +11,27 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edgeage.arrays import Pixels
+from edgeage.errors import InputError
 from export.gait.balancing import augment, sampling_probs, unaugmented_probs
 from export.gait.data import GENERATED, TABLE, LabelledWalk, read_walks, true_ages, with_ages
 from export.gait.inference import REGRESSION_SCALE, age_outputs, check_walk_suits_net, expected_ages, uncalibrated_probs
 from export.gait.losses import distribution_loss
 from export.gait.recipe import GaitRecipe, GaitRecord
 from export.labels import UNKNOWN
-from export.records import fingerprint, write_record
+from export.records import fingerprint, read_record, write_record
 from export.scores import childhood_metrics, cross_entropies
-from export.trainer import Schedule, predict, train
+from export.trainer import Schedule, load_best, predict, train
 
 _NON_WALK_LOSS_WEIGHT = 0.5
+_SHAPE_SETTINGS = ("net", "width", "height", "strip_width", "normed", "regression")
 
 
 class GaitTask:
-    def __init__(self, recipe: GaitRecipe, walks: list[LabelledWalk], val: list[LabelledWalk]) -> None:
+    def __init__(
+        self, recipe: GaitRecipe, walks: list[LabelledWalk], val: list[LabelledWalk], start: Path | None
+    ) -> None:
         self.net = recipe.build()
+        self._start = start
         self._recipe = recipe
         self._walks = walks
         self._val = with_ages(val)
@@ -35,6 +40,9 @@ class GaitTask:
         self._unaugmented_probs = unaugmented_probs(walks, recipe)
 
     def initialize(self, rng: Generator) -> None:
+        if self._start:
+            load_best(self.net, self._start)
+            return
         for layer in self.net.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_uniform_(layer.weight)
@@ -87,7 +95,9 @@ class GaitTask:
         return augment(frames, rng)
 
 
-def train_gait(recipe: GaitRecipe, data: Path, run: Path, machine: Schedule) -> None:
+def train_gait(recipe: GaitRecipe, data: Path, run: Path, machine: Schedule, start: Path | None = None) -> None:
+    if start:
+        _check_same_shape(recipe, start)
     walks = read_walks(data, "train")
     val = read_walks(data, "val")
     for walk in walks:
@@ -99,4 +109,12 @@ def train_gait(recipe: GaitRecipe, data: Path, run: Path, machine: Schedule) -> 
     schedule = replace(
         machine, steps=steps, learning_rate=recipe.learning_rate, weight_decay=recipe.weight_decay, decay=recipe.decay
     )
-    train(GaitTask(recipe, walks, val), schedule, run)
+    train(GaitTask(recipe, walks, val, start), schedule, run)
+
+
+def _check_same_shape(recipe: GaitRecipe, start: Path) -> None:
+    earlier = read_record(start, GaitRecord, GaitRecipe).recipe
+    differing = [name for name in _SHAPE_SETTINGS if getattr(earlier, name) != getattr(recipe, name)]
+    if differing:
+        settings = ", ".join(f"{name}={getattr(earlier, name)}" for name in differing)
+        raise InputError(f"{start} holds a net with {settings}; expected one like this run's. Leave out --start.")
