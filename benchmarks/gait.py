@@ -15,7 +15,7 @@ from edgeage.age import CHILDHOOD_ENDS
 from edgeage.arrays import Pixels
 from export.gait.prepare import MAX_EVALUATION_WALKERS, split_seed
 from export.gait.recipe import RECIPES
-from export.gait.walkers.population import AGE_MIX, Population, Walker
+from export.gait.walkers.population import ADULT, AGE_MIX, Population, Walker
 from export.scores import childhood_metrics
 
 MODELS = ("gaitset", "geinet")
@@ -38,6 +38,7 @@ def generated_rows(norms: Path) -> Iterator[list[str]]:
     test_split = list(population.sample(MAX_EVALUATION_WALKERS, split_seed(0, "test")))
     walkers = [walker for walker in test_split if not walker.fault]
     non_walks = [walker for walker in test_split if walker.fault]
+    from_above = [walker for walker in non_walks if walker.fault == "from above" and walker.age >= ADULT]
     clean = _clean_walkers(population)
     yield [
         f"{len(walkers)} generated walkers",
@@ -48,17 +49,20 @@ def generated_rows(norms: Path) -> Iterator[list[str]]:
         "90% interval covers",
         f"Of {len(clean)} clean, 60 px, 1.5 s: aged",
         f"Of {len(non_walks)} non-walks: aged",
+        f"Of {len(from_above)} adults from above: read as under 13",
     ]
     for model in MODELS:
         estimate = partial(_age_or_none, Estimator(gait=model, device="cpu"))
         clean_aged = sum(estimate(walker.masks) is not None for walker in clean)
         non_walks_aged = sum(estimate(walker.masks) is not None for walker in non_walks)
+        steep_ages = [estimate(walker.masks) for walker in from_above]
+        steep_children = sum(age.prob(0, CHILDHOOD_ENDS) > 0.5 for age in steep_ages if age)
         from_masks = [estimate(walker.masks) for walker in walkers]
         with_fps = [estimate(walker.masks, walker.fps) for walker in walkers]
         with_height = [estimate(walker.masks, walker.fps, walker.height) for walker in walkers]
-        yield [model, *_accuracy_cells(walkers, from_masks), str(clean_aged), str(non_walks_aged)]
-        yield ["with `fps`", *_accuracy_cells(walkers, with_fps), "", ""]
-        yield ["and `height_m`", *_accuracy_cells(walkers, with_height), "", ""]
+        yield [model, *_accuracy_cells(walkers, from_masks), *map(str, (clean_aged, non_walks_aged, steep_children))]
+        yield ["with `fps`", *_accuracy_cells(walkers, with_fps), "", "", ""]
+        yield ["and `height_m`", *_accuracy_cells(walkers, with_height), "", "", ""]
 
 
 def _clean_walkers(population: Population) -> list[Walker]:

@@ -3,17 +3,26 @@ import io
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from filming import walking
 from puppet import ADULT, CHILD, puppet
 
 from edgeage import EdgeAgeError, Estimator
+from edgeage.boxes import Box
 from edgeage.cli import main
+from edgeage.cues.cue import Scene
+from edgeage.cues.gait import GaitCue
 from edgeage.gait.pace import cadence
 from edgeage.gait.silhouettes import MAX_FRAMES, normalize, spread_over
+from edgeage.media.picture import Picture
+from edgeage.tracking.config import TrackerConfig
+from edgeage.tracking.events import Sighting
+from edgeage.tracking.track import Track
 
 WALK = puppet()
 
@@ -164,3 +173,27 @@ def test_the_command_line(tmp_path, estimator):
     assert (row["model"], row["synthetic"]) == ("geinet", "True")
     assert run("--gait", tmp_path, "--at-least", 18).exit_code == run(tmp_path, "--fps", 30).exit_code == 2
     assert "cannot be opened" in run("--gait", tmp_path / "missing").stderr
+
+
+def tracked_age(estimator, build, height_m):
+    """The gait cue's own answer, for a walker whose height another cue has measured."""
+    cue = GaitCue(None, estimator._stages.gait.load(), unless=Mock(age=lambda _: None), height_m=lambda _: height_m)
+    track = Track(0, TrackerConfig())
+    for number, (frame, box, mask) in enumerate(walking(build)):
+        cue.observe(Scene(Picture(frame, True), number / 15, [Sighting(track, Box(*box), 0)], None, [mask]))
+    cue.finish(track)
+    return cue.age(track)
+
+
+def test_the_cue_gives_a_likelihood_that_is_flat_from_13(estimator):
+    age = tracked_age(estimator, ADULT, None)
+    likelihood = age.probs / age.usual
+    assert likelihood[13] > 1 > likelihood[5]
+    np.testing.assert_allclose(likelihood[13:], likelihood[13], rtol=1e-4)
+
+
+def test_the_cue_takes_a_height_but_does_not_count_it(estimator):
+    unknown, short = (tracked_age(estimator, ADULT, height_m) for height_m in (None, 1.1))
+    assert short != unknown and short.prob(13) > 0.5
+    assert tracked_age(estimator, CHILD, 1.1).prob(0, 13) > 0.5
+    assert tracked_age(estimator, CHILD, 1.75) is None

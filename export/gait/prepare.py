@@ -51,7 +51,7 @@ def labelled_walks(folder: Path, table: Path, layout: str, height: int) -> Itera
             continue
         label = by_person[walk.person]
         yield LabelledWalk.from_frames(
-            frames, source=layout, split=split, person=pseudonym(walk.person), age=label.age, gender=label.gender
+            frames, source=layout, split=split, person=_pseudonym(walk.person), age=label.age, gender=label.gender
         )
 
 
@@ -95,6 +95,6 @@ def _read_labels(table: Path) -> dict[str, _Label]:
     return by_person
 
 
-def pseudonym(person: str) -> str:
+def _pseudonym(person: str) -> str:
     """Keeps people's names out of the data folder."""
     return "p" + hashlib.sha256(person.encode(errors="replace")).hexdigest()[:16]

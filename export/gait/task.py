@@ -48,6 +48,10 @@ class GaitTask:
                 nn.init.kaiming_uniform_(layer.weight)
 
     def loss(self, rng: Generator, progress: float) -> Tensor:
+        if self._start and not self._generated:  # a site's few walkers would spoil the batch norms' statistics
+            for layer in self.net.modules():
+                if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                    layer.eval()
         device = next(self.net.parameters()).device
         indices = self._sampling_cdf[:-1].searchsorted(rng.random(self._recipe.batch)).tolist()
         frame_count = self._frame_count(progress, rng)

@@ -1,9 +1,11 @@
 """Labelled walks from a user's own videos: the side-on walks of people whose face was aged."""
 
+import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +28,11 @@ from edgeage.people.nets import PersonNets
 from edgeage.results import Person, Visit
 from export import labels
 from export.gait.data import LabelledWalk
-from export.gait.prepare import pseudonym
 
 log = logging.getLogger(__name__)
 SOURCE = "video"
+# People are dealt out in turn, so that even a few fill each split.
+_SPLIT_TURNS = ("train", "val", "train", "test", *6 * ["train"])
 _MAX_WALKS_PER_VISIT = 5  # so that someone who paces about does not outweigh the rest
 
 
@@ -66,30 +69,37 @@ class _Silhouettes:
 
 def video_walks(paths: Sequence[Path], height: int) -> Iterator[LabelledWalk]:
     """Each visit counts as one person, whose label is the age that edgeage gave them by their face."""
-    sources = [Source("file", str(path), str(path)) for path in paths]
-    for source in sources:  # a wrong file is named now, and not hours later
-        open_video(source).close()
+    sources = _distinct_sources(paths)
     estimator = Estimator()
     nets = PersonNets(Model(PEOPLE_MODEL), choose_backend("auto", "auto").open)
+    people = enumerate(cycle(_SPLIT_TURNS))
     for source in sources:
-        visits = walkers = labelled = 0
+        counts = dict.fromkeys(("visits", "with a side-on walk", "also aged by face"), 0)
         with closing(open_video(source)) as video:
             for visit, walks in _visits(video, estimator, _Silhouettes(nets, height)):
-                visits += 1
-                walkers += bool(walks)
+                counts["visits"] += 1
+                counts["with a side-on walk"] += bool(walks)
                 if not walks or visit.age is None or visit.age.cue != "face":
                     continue
-                labelled += 1
-                person = pseudonym(f"{video.recording} {visit.start} {visit.end}")
-                (split,) = labels.assign_splits([person], [""])
+                counts["also aged by face"] += 1
+                person, split = next(people)
                 age = round(visit.age.years)
                 for frames in walks:
                     yield LabelledWalk.from_frames(
-                        frames, source=SOURCE, split=split, person=person, age=age, gender=labels.UNKNOWN
+                        frames, source=SOURCE, split=split, person=f"p{person}", age=age, gender=labels.UNKNOWN
                     )
-        log.info(
-            "%s: %d visits, %d with a side-on walk, %d of those aged by face", source.name, visits, walkers, labelled
-        )
+        log.info("%s: %s", source.name, json.dumps(counts))
+
+
+def _distinct_sources(paths: Sequence[Path]) -> list[Source]:
+    """Opens each file, so that a wrong one is named now and not hours later. A copy would put its people in two
+    splits, so it is left out."""
+    by_recording: dict[str | None, Source] = {}
+    for path in paths:
+        source = Source("file", str(path), str(path))
+        with closing(open_video(source)) as video:
+            by_recording.setdefault(video.recording, source)
+    return list(by_recording.values())
 
 
 def _visits(video: Video, estimator: Estimator, silhouettes: _Silhouettes) -> Iterator[tuple[Visit, list[Pixels]]]:
