@@ -5,7 +5,6 @@ import itertools
 import json
 import logging
 import os
-import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from filming import BLANK, bust, passing, showing, write_video
+from outage import stall_stop_and_return
 from servers import PASSWORD, Service, rtsp_camera, until
 
 from edgeage import EdgeAgeError
@@ -240,30 +240,11 @@ def camera(request, gstreamer, tmp_path, monkeypatch):
         yield server.start()
 
 
-def stall_stop_and_return(watch, camera):
-    with ThreadPoolExecutor() as pool:
-        running, health = pool.submit(list, watch), watch.health
-        try:
-            until(lambda: health.frames > 10)
-            camera.process.send_signal(signal.SIGSTOP)
-            assert "stalled" in until(lambda: health.problem)
-            stall = health.problem
-            camera.kill()
-            until(lambda: health.problem != stall)
-            frames = health.frames
-            camera.start()
-            until(lambda: health.frames > frames + 10)
-        finally:
-            watch.stop()
-        first, second = running.result()
-    assert first.end + 3 < second.start and first.age.years > 50 and second.age.years > 50
-    assert (health.reconnections, health.problem) == (1, None)
-
-
 def test_rtsp_stalls_stops_and_returns_on_the_hardware(jetson, estimator, camera, caplog):
     caplog.set_level(logging.INFO)
     watch = estimator.watch(camera.url)
-    stall_stop_and_return(watch, camera)
+    first, second = stall_stop_and_return(watch, camera).visits
+    assert first.end + 3 < second.start
     assert watch.health.decoder.name == "nvv4l2decoder" and PASSWORD not in caplog.text
 
 
@@ -316,7 +297,8 @@ def test_a_users_pipeline_stalls_stops_and_returns(estimator, camera, caplog):
     caplog.set_level(logging.INFO)
     source = f"rtspsrc location={camera.url} protocols=tcp latency=0"
     watch = estimator.watch(f"{source} ! decodebin ! videoconvert ! appsink")
-    stall_stop_and_return(watch, camera)
+    first, second = stall_stop_and_return(watch, camera).visits
+    assert first.end + 3 < second.start
     assert watch.health.decoder.name == "pipeline" and PASSWORD not in caplog.text
 
 

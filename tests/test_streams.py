@@ -16,6 +16,7 @@ from itertools import cycle
 import av
 import pytest
 from filming import bust, passing, write_video
+from outage import stall_stop_and_return
 from PIL import Image
 from servers import PASSWORD, rtsp_camera, swaying, until
 
@@ -33,31 +34,16 @@ def camera(tmp_path):
 def test_a_stream_that_stalls_stops_and_returns(estimator, camera, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(video, "TIMEOUT_SECONDS", 2.0)
     caplog.set_level(logging.INFO)
-    with Store(tmp_path / "v.db") as store, ThreadPoolExecutor() as pool:
+    with Store(tmp_path / "v.db") as store:
         watch = estimator.watch(camera.url, store=store)
-        running = pool.submit(list, watch)
         health = watch.health
-        try:
-            until(lambda: health.frames > 10)
-            camera.process.send_signal(signal.SIGSTOP)
-            stalled = datetime.now(timezone.utc)
-            assert "stalled" in until(lambda: health.problem)
-            camera.kill()
-            until(lambda: "refused" in health.problem and len(store) == 1)
-            back = datetime.now(timezone.utc)
-            frames = health.frames
-            camera.start()
-            until(lambda: health.frames > frames + 10)
-        finally:
-            watch.stop()
-        first, second = running.result()
-        assert first.started_at < stalled < back < second.started_at and list(store) == [first, second]
-        assert (health.reconnections, health.problem) == (1, None)
-        gap = store.count("hour", since=stalled + (back - stalled) / 4, until=back)
+        outage = stall_stop_and_return(watch, camera, noticed=lambda: "refused" in health.problem and len(store) == 1)
+        assert list(store) == outage.visits
+        gap = store.count("hour", since=outage.start + (outage.end - outage.start) / 4, until=outage.end)
         assert {(row.counts, row.watched) for row in gap} == {(None, 0)}
     waits = [record.args[1] for record in caplog.records if record.levelname == "WARNING"]
     assert waits[:2] == [0.5, 1]
-    assert PASSWORD not in caplog.text + repr([first, vars(health)]) + (tmp_path / "v.db").read_text("latin-1")
+    assert PASSWORD not in caplog.text + repr([outage, vars(health)]) + (tmp_path / "v.db").read_text("latin-1")
 
 
 def test_a_slow_consumer_sees_the_present(estimator, camera):
