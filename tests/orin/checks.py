@@ -12,12 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import Request, urlopen
 
+import numpy as np
 import pytest
 from board import CORES, Board
 from filming import passing, write_video
 from servers import free_port, until
 
-from edgeage import Store
+from edgeage import Estimator, Store
 from edgeage.cli.common import sample_portrait
 
 TESTS = Path(__file__).parents[1]
@@ -142,6 +143,31 @@ def clip(request, tmp_path):
     return write_video(tmp_path / "clip.mp4", passing())
 
 
+def as_the_board_sees_it(board, clip, folder):
+    """A lossless copy of the clip, in the colours that FFmpeg gives it on Arm."""
+    script = """
+        import sys, av, numpy as np
+        with av.open(sys.argv[1]) as clip:
+            np.save(sys.argv[2], [frame.to_ndarray(format="bgr24") for frame in clip.decode(video=0)])
+            print(clip.streams.video[0].average_rate)
+        """
+    fps = int(board.script(script, clip, folder / "frames.npy").stdout)
+    return write_video(folder / "lossless.avi", np.load(folder / "frames.npy"), fps, codec="ffv1", pixels="bgr0")
+
+
+def assert_same_visits(visits, wanted_visits, years):
+    def left_edge(visit):
+        left, *_ = visit.shot.box
+        return left
+
+    pairs = list(zip(sorted(visits, key=left_edge), sorted(wanted_visits, key=left_edge), strict=True))
+    print([(visit.age.years, wanted.age.years) for visit, wanted in pairs])
+    assert pairs
+    for visit, wanted in pairs:
+        assert (visit.start, visit.end) == pytest.approx((wanted.start, wanted.end), abs=0.2)
+        assert visit.age.cue == wanted.age.cue and visit.age.years == pytest.approx(wanted.age.years, abs=years)
+
+
 def test_the_service_on_tensorrt_gives_the_ages_and_visits_of_x86(board, estimator, clip, tmp_path):
     config, log_file, port = tmp_path / "edgeage.toml", tmp_path / "log", free_port()
     camera_table = f'[[camera]]\nname = "door"\nsource = "{clip}"'
@@ -178,15 +204,9 @@ def test_the_service_on_tensorrt_gives_the_ages_and_visits_of_x86(board, estimat
     (face,) = answer["faces"]
     assert face["age"]["years"] == pytest.approx(wanted.age.years, abs=0.3)
 
-    def by_place(visit):
-        return visit.shot.box[0]
-
     with Store(tmp_path / "visits.db") as store:
-        visits = sorted(store, key=by_place)
-    wanted_visits = sorted(estimator.watch(clip), key=by_place)
-    print([visit.age.years for visit in visits], [visit.age.years for visit in wanted_visits])
-    assert wanted_visits
-    for visit, wanted in zip(visits, wanted_visits, strict=True):
-        assert (visit.start, visit.end) == pytest.approx((wanted.start, wanted.end), abs=0.2)
-        # FFmpeg rounds colours one level higher on Arm. On x86, one level moves these small faces by up to 1.4 years.
-        assert visit.age.cue == wanted.age.cue and visit.age.years == pytest.approx(wanted.age.years, abs=2)
+        visits = list(store)
+    in_fp16 = Estimator(device="cpu", precision="fp16")
+    assert_same_visits(visits, in_fp16.watch(as_the_board_sees_it(board, clip, tmp_path)), years=0.05)
+    # By default x86 computes in FP32, and its colours are a level darker. Each moves these small faces by over a year.
+    assert_same_visits(visits, estimator.watch(clip), years=2)
