@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from edgeage.age import Age, intervals, medians
 from edgeage.arrays import Floats
 from edgeage.models.manifest import Model
+from edgeage.provenance import read_model_info
 from export.applications import application_table
 from export.scores import BANDS, MeanWithBounds, covered, cross_entropies, markdown, mean_with_bounds
 
@@ -40,10 +41,8 @@ class Predictions:
     paper_ages: Floats
 
     def ages(self) -> list[Age]:
-        cue = self.model.manifest["task"].removesuffix("-age")
-        synthetic = self.model.manifest["training"]["synthetic"]
-        mean_distribution = self.model.mean_distribution()
-        return [Age(probs, cue, self.model.name, synthetic, mean_distribution) for probs in self.probs]
+        info = read_model_info(self.model)
+        return [info.age(probs) for probs in self.probs]
 
     def sample_metrics(self) -> SampleMetrics:
         errors = np.abs(medians(self.probs) - self.truth)

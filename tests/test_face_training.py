@@ -14,6 +14,7 @@ from skimage.data import astronaut
 
 from edgeage import Estimator
 from edgeage.errors import InputError
+from edgeage.models.manifest import Model
 from export import degrade
 from export.face import siglip
 from export.face.ablate import variants
@@ -27,6 +28,7 @@ from export.face.recipe import RECIPES, Record
 from export.graphs.trace import trace
 from export.layers import PatchStem, conv
 from export.muon import KernelMuon, dense_kernels
+from export.report import Predictions
 from export.scores import mean_with_bounds
 from export.trainer import load_best
 
@@ -296,3 +298,11 @@ def test_a_borrowed_mask_covers_the_mouth_and_leaves_the_eyes():
     worn = degrade.borrowed_mask(face, np.random.default_rng(0), LANDMARKS / 2, donor, LANDMARKS)
     columns, rows = (LANDMARKS / 2).astype(int).T
     assert worn[rows, columns, 0].tolist() == [0, 0, 255, 255, 255]
+
+
+def test_a_report_takes_the_models_identity_from_its_manifest(own_model):
+    manifest = own_model / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"tells_apart": [13]}))
+    probs = np.full((1, 101), 1 / 101, np.float32)
+    (age,) = Predictions(Model(own_model), probs, np.array([30]), ["someone"], "mean", np.float32([50])).ages()
+    assert age.model_info.tells_apart == (13,)
