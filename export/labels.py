@@ -60,7 +60,7 @@ _NUMBER = r"(\d+(?:[.,]\d+)?(?:e[+-]\d\d?)?)"
 _UNIT = r"\s*(years? old|years?|yrs?|y)$"
 _BETWEEN = rf"[(\[]?{_NUMBER}\s*(?:-|\u2013|\u2014|to|\.\.|, )\s*{_NUMBER}[)\]]?"
 _AT_LEAST = rf"(?:>=?|\u2265|over|more than)\s*{_NUMBER}|{_NUMBER}\s*(?:\+|and over|or over)"
-_UNDER = rf"(?:<|under|less than)\s*{_NUMBER}"
+_UNDER = rf"(?:<|under|less than)\s*(?P<limit>{_NUMBER})"
 _DATE = r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|\d[/.-]\d+[/.-]\d|\d/\d"
 
 
@@ -86,14 +86,15 @@ def age_range(cells: dict[str, str]) -> AgeRange:
         after_words, before_words = match.groups()
         youngest = _years(after_words or before_words)
     elif match := re.fullmatch(_UNDER, text):
-        oldest = _years(match[1]) - 1
+        oldest = _years(match["limit"]) - 1
     elif re.search(_DATE, text):
         raise ValueError(
             f"the age is {cells['age']!r}, a date. A spreadsheet turns ranges such as 3-9 into dates: format the "
             "column as text, or use the columns age_min and age_max"
         )
     else:
-        youngest = oldest = _years(text)
+        youngest = _years(text)
+        oldest = youngest
     if youngest > oldest:
         raise ValueError(f"the ages run from {youngest} down to {oldest}; expected the younger first")
     return AgeRange(youngest, oldest)
@@ -136,7 +137,7 @@ def person_key(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
 
 
-def lot(name: str) -> float:
+def hash_fraction(name: str) -> float:
     """A uniform number from 0 to 1 that depends only on the name, so it stays the same when data is added."""
     digest = hashlib.sha256(name.encode(errors="replace")).digest()
     return int.from_bytes(digest[:6], "big") / 2**48
@@ -152,7 +153,7 @@ def assign_splits(people: list[str], given: list[str]) -> list[str]:
     has_val = "val" in given_splits.values()
 
     def split_of(person: str) -> str:
-        draw = lot(person)
+        draw = hash_fraction(person)
         if person in given_splits:
             moves_to_val = not has_val and given_splits[person] == "train" and draw < _VAL_SHARE
             return "val" if moves_to_val else given_splits[person]

@@ -10,7 +10,8 @@ from jetson.recovery import recovery_problems, waiting_products
 from jetson.scripts import missing_file_problems, run_script
 from jetson.tree import Tree
 
-_ONE_BOARD_GIGABYTES, _BATCH_GIGABYTES = 40, 60
+_ONE_BOARD_GIGABYTES = 40
+_BATCH_GIGABYTES = 60
 _STORAGE_NAMES = {"nvme": "NVMe drive", "emmc": "eMMC"}
 
 

@@ -13,7 +13,8 @@ from jetson.tree import Tree
 
 _CREATOR = "tools/jetson-disk-image-creator.sh"
 _BOARDS = ("jetson-orin-nano-devkit", "jetson-orin-nano-devkit-super", "jetson-agx-orin-devkit")
-_WORKING_GIGABYTES, _IMAGE_GIGABYTES = 40, 20
+_WORKING_GIGABYTES = 40
+_IMAGE_GIGABYTES = 20
 
 
 def make_image(tree: Tree, board: Board, output: Path, execute: bool) -> None:

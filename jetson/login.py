@@ -55,8 +55,9 @@ class Login:
         return self._user_id(tree) is not None and hostname.exists() and hostname.read_text().strip() == self.hostname
 
     def _user_id(self, tree: Tree) -> int | None:
-        found = re.search(rf"^{self.user}:[^:]*:(\d+):", (tree.root / "etc/passwd").read_text(), re.MULTILINE)
-        return int(found[1]) if found else None
+        accounts = (tree.root / "etc/passwd").read_text()
+        found = re.search(rf"^{self.user}:[^:]*:(?P<id>\d+):", accounts, re.MULTILINE)
+        return int(found["id"]) if found else None
 
 
 def read_password(user: str) -> str:

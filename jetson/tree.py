@@ -9,9 +9,11 @@ from pathlib import Path
 
 from jetson.errors import JetsonError
 
-JETPACK_6, JETPACK_7 = 36, 39  # as Jetson Linux numbers them
+# As Jetson Linux numbers them.
+JETPACK_6 = 36
+JETPACK_7 = 39
 _FIRST_SUPPORTED = {JETPACK_6: 4, JETPACK_7: 2}
-_LANDMARKS = ("flash.sh", "apply_binaries.sh", "nv_tegra/bsp_version")
+_REQUIRED_FILES = ("flash.sh", "apply_binaries.sh", "nv_tegra/bsp_version")
 
 
 class Tree:
@@ -50,7 +52,7 @@ class Tree:
 
 
 def _check_folder(folder: Path) -> None:
-    if missing := [name for name in _LANDMARKS if not (folder / name).is_file()]:
+    if missing := [name for name in _REQUIRED_FILES if not (folder / name).is_file()]:
         what = f"it lacks {', '.join(missing)}" if folder.is_dir() else "there is no such folder"
         inner = folder / "Linux_for_Tegra"
         remedy = (
@@ -73,7 +75,8 @@ def _read_release(file: Path) -> tuple[int, str]:
         raise JetsonError(
             f"{file} names no release; expected BSP_BRANCH, BSP_MAJOR and BSP_MINOR. Unpack the driver package again."
         )
-    branch, release = int(found["BRANCH"]), "{BRANCH}.{MAJOR}.{MINOR}".format_map(found)
+    branch = int(found["BRANCH"])
+    release = "{BRANCH}.{MAJOR}.{MINOR}".format_map(found)
     if branch not in _FIRST_SUPPORTED or int(found["MAJOR"]) < _FIRST_SUPPORTED[branch]:
         raise JetsonError(
             f"This is Jetson Linux {release}; expected 36.4 or a later 36 (JetPack 6.1+), or 39.2 or a later 39 "

@@ -25,7 +25,14 @@ _CORNERS = 2
 _LANDMARKS = 5
 
 
+def sigmoid(logits: Floats) -> Floats:
+    """Through tanh, which cannot overflow."""
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+
+
 class FaceDetections(NamedTuple):
+    """The faces in one picture, a row each."""
+
     boxes: Floats  # (N, 4), inside the picture
     logits: Floats  # (N,): the log-odds of a face
     landmarks: Floats  # (N, 5, 2)
@@ -33,7 +40,7 @@ class FaceDetections(NamedTuple):
     @property
     def scores(self) -> Floats:
         """The logits as probabilities."""
-        return np.asarray(0.5 + 0.5 * np.tanh(self.logits / 2))
+        return sigmoid(self.logits)
 
     def scored(self) -> ScoredBoxes:
         return ScoredBoxes(self.boxes, self.scores) if len(self.boxes) else NO_BOXES
@@ -55,6 +62,8 @@ class _Refined(NamedTuple):
 
 
 class FaceDetector:
+    """Runs the two nets of a face-detector folder."""
+
     def __init__(self, model: Model, open_graph: Callable[[Graph], Runner]) -> None:
         with model.reading():
             calibration = model.manifest["calibration"]

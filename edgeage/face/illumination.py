@@ -64,6 +64,7 @@ def transform(images: Floats, levels: int) -> tuple[Floats, list[Subbands]]:
 
 
 def reconstruct(low: Floats, details: list[Subbands]) -> Floats:
+    """The inverse of `transform`."""
     for level in reversed(range(len(details))):
         minus, plus = np.split(details[level] * np.float32(0.5**0.5), 2)
         p = plus + minus

@@ -13,7 +13,7 @@ from edgeage.age import AGES
 from edgeage.arrays import Floats, Pixels
 from edgeage.backends.runner import Runner
 from edgeage.boxes import Box, FrameSize
-from edgeage.face.detector import FaceDetections
+from edgeage.face.detector import FaceDetections, sigmoid
 from edgeage.face.geometry import align_matrices
 from edgeage.face.illumination import even_light
 from edgeage.media.picture import Picture
@@ -25,6 +25,7 @@ from edgeage.results import Face, Landmarks
 CONDITIONS = ("dark", "blurred", "covered", "covered")
 _MIN_EYE_SPAN = 0.42  # over the distance from eyes to mouth: about 1 from the front, and less than this past profile
 _MAX_LANDMARKS_OUTSIDE = 2
+_MIN_SCORE = 0.5
 _DEGRADED = 0.5  # the probability above which a condition is taken to hold
 _BRIGHTNESS_STEP = 8  # a crop's brightness is the mean of every eighth row and column
 _CHILDHOOD = np.interp(np.arange(AGES), (12, 20), (1, 0)).astype(np.float32)
@@ -64,7 +65,7 @@ class Calibration:
     def distributions(self, outputs: Sequence[Floats]) -> tuple[Floats, Floats]:
         """The (N, 101) ages, and the probability of each viewing condition."""
         regression, ranking, condition_logits = outputs
-        conditions = 0.5 + 0.5 * np.tanh(0.5 * condition_logits)
+        conditions = sigmoid(condition_logits)
         by_age = self.age_temperatures.take(_native.rank_count(ranking, 0))
         temperature = np.exp(conditions @ self.condition_slopes + by_age + self.log_temperature)
         regression_weight, ranking_weight = self.alphas
@@ -106,6 +107,8 @@ class _NetResult(NamedTuple):
 
 
 class FaceAgeModel:
+    """Runs the net of a face-age folder on aligned crops."""
+
     def __init__(self, model: Model, open_graph: Callable[[Graph], Runner]) -> None:
         self._info = read_model_info(model)
         with model.reading():
@@ -117,6 +120,7 @@ class FaceAgeModel:
         self._net = open_graph(graph)
 
     def align(self, picture: Picture, detections: FaceDetections) -> AlignedFaces:
+        """Cuts out each face, with its landmarks on the template."""
         crops = picture.crops(align_matrices(detections.landmarks, self._crop_side), self._crop_side)
         return AlignedFaces(detections, crops, FrameSize.of(picture.pixels))
 
@@ -140,28 +144,28 @@ class FaceAgeModel:
 
     def _faces(self, aligned: AlignedFaces, results: Iterator[_NetResult], keep_wide: bool) -> list[Face]:
         """Takes this picture's share of `results`."""
-        boxes, logits, all_landmarks = aligned.detections
+        found = aligned.detections
+        rows = zip(found.boxes.tolist(), found.scores.tolist(), found.landmarks.tolist(), strict=True)
         faces = []
-        for corners, logit, points in zip(boxes.tolist(), logits.tolist(), all_landmarks.tolist(), strict=True):
+        for corners, score, points in rows:
             result = next(results)
             landmarks = tuple(map(tuple, points))
-            problem = self._view_problem(Box(*corners), logit, result.brightness)
+            problem = self._view_problem(Box(*corners), score, result.brightness)
             problem = problem or _pose_problem(landmarks, aligned.size)
             age = None
             if not problem and (keep_wide or not result.too_wide):
                 age = self._info.age(result.probs)
             if not problem and result.too_wide:
                 problem = _cause_of_width(result.conditions)
-            score = 0.5 + 0.5 * math.tanh(logit / 2)
             faces.append(Face(tuple(corners), score, landmarks, age, problem))
         return faces
 
-    def _view_problem(self, box: Box, logit: float, brightness: float) -> str | None:
+    def _view_problem(self, box: Box, score: float, brightness: float) -> str | None:
         if box.width * box.height < self._limits.min_size**2:
             return "small"
         if brightness < self._limits.min_brightness:
             return "dark"
-        return "no face" if logit < 0 else None
+        return "no face" if score < _MIN_SCORE else None
 
 
 def _pose_problem(landmarks: Landmarks, size: FrameSize) -> str | None:

@@ -19,6 +19,7 @@ def peak_host_megabytes() -> float:
 
 
 def footprint(photo: Path, face: Path, device: str, precision: str) -> dict[str, float | None]:
+    """Runs this module in a new process, and returns its figures."""
     command = [sys.executable, "-m", __name__, str(time.monotonic()), str(photo), str(face), device, precision]
     child = subprocess.run(command, capture_output=True, text=True, check=False)
     if child.returncode:

@@ -18,6 +18,7 @@ _MIN_CALLS = 3
 
 
 def milliseconds(work: Callable[[], object], calls: int) -> dict[str, float]:
+    """The median and the 99th percentile of a call's time, after a warm-up."""
     times = []
     for _ in range(_WARMUP_CALLS + calls):
         start = time.perf_counter()

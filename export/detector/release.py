@@ -22,7 +22,7 @@ from export.folder import Net, Release
 from export.mobilenet import PRETRAINED
 from export.trainer import load_best
 
-# Chosen on val, for about one mistake in 15 photos; half of those are faces that nobody labelled.
+# Chosen on val, for about one false positive in 15 photos; half of those are faces that nobody labelled.
 THRESHOLDS = {"proposal_score": 0.18, "candidate_logit": -1.0, "face_logit": 1.0}
 
 

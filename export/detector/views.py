@@ -56,7 +56,8 @@ def paste(background: Pixels, image: Pixels, matrix: Floats, rng: Generator) -> 
     corners = into_crop(np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32), matrix)
     inside = np.zeros(background.shape[:2], np.float32)
     cv2.fillConvexPoly(inside, (corners * 16 - 8).astype(np.int32), (1,), shift=4)
-    softness = 1 + 2 * int(rng.uniform(0, 0.1) * abs(corners[2] - corners[0]).max())
+    top_left, _, bottom_right, _ = corners
+    softness = 1 + 2 * int(rng.uniform(0, 0.1) * abs(bottom_right - top_left).max())
     alpha = np.asarray(cv2.blur(inside, (softness, softness)), np.float32)
     return degrade.blend(background, cut(image, matrix, len(background)), alpha)
 

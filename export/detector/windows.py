@@ -72,7 +72,7 @@ def _tight_frame(face: SceneFace, rng: Generator) -> NDArray[np.int64]:
     return np.asarray(frame.clip(0, (width, height, width, height)), np.int64)
 
 
-def _filmed(crop: Pixels, rng: Generator) -> Pixels:
+def _degraded(crop: Pixels, rng: Generator) -> Pixels:
     return degrade.recolor(crop, rng) if rng.random() < 0.35 else degrade.camera(crop, rng, fewest_pixels=20).image
 
 
@@ -98,7 +98,7 @@ class Windows:
         for scene, box in (self._mistakes[index] for index in chosen):
             crops.append(self._cut(scene.image, _window(box, rng), rng, paste_share=0.05))
         crops += [self._made_up(rng) for _ in range(MADE_UP)]
-        return Batch([_filmed(crop, rng) for crop in crops], np.stack([face.points for face in faces]), chosen)
+        return Batch([_degraded(crop, rng) for crop in crops], np.stack([face.points for face in faces]), chosen)
 
     def update_hardness(self, batch: Batch, face_probs: Floats) -> None:
         """`face_probs` holds the refiner's answer for each of the batch's crops."""

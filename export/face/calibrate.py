@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from edgeage import _native
-from edgeage.age import AGES, medians
+from edgeage.age import AGES, CHILDHOOD_ENDS, medians
 from edgeage.arrays import Floats
 from edgeage.face.model import CONDITIONS, Calibration, Limits
 from export.face.data import LabelledFace
@@ -20,14 +20,14 @@ from export.scores import BANDS
 LIMITS = Limits(min_size=20, min_brightness=8, max_spread=16, max_degraded_spread=12)
 _TEMPERATURE_KNOTS = 3, 12, 25, 45, 70
 _WEIGHT_KNOTS = 0, 6, 13, 18, 25, 35, 50, 65, 100
-# The promises are 87 to 93% per source and 85% per group. These leave room for the noise of a val split,
+# Coverage has to be 87 to 93% per source and 85% per group. These leave room for the noise of a val split,
 # and lean wide, because a new camera is harder than any source that the net has seen.
 _PER_SOURCE = 0.897, 0.915
 _PER_GROUP = 0.885
 # On val, less than this lets darkness turn one more child into a confident adult.
 CHILD_ODDS = 4
 _MINORS_WEIGHT = 0.25
-_SHORTFALL_COST = 300
+_COVERAGE_WEIGHT = 300
 _RELIABLE_GROUP = 150  # faces; a smaller group's coverage counts for less
 
 
@@ -74,14 +74,14 @@ def calibrate(net: AgeNet, views: Sequence[list[Floats]], faces: list[LabelledFa
             age_weights=weights.astype(np.float32),
         )
 
-    def miss(hits: NDArray[np.float64], low: float, high: float = 1) -> float:
+    def coverage_error(hits: NDArray[np.float64], low: float, high: float = 1) -> float:
         share = hits.mean() if len(hits) else low
         return float(max(low - share, share - high, 0) ** 2 * min(len(hits) / _RELIABLE_GROUP, 1))
 
     def cost(values: NDArray[np.float64]) -> float:
         calibration = candidate(values)
         total = 0.0
-        missed = 0.0
+        coverage_errors = 0.0
         for number, outputs in enumerate(views):
             probs, conditions = calibration.distributions(outputs)
             hits = _soft_hits(probs, truth)
@@ -89,16 +89,21 @@ def calibrate(net: AgeNet, views: Sequence[list[Floats]], faces: list[LabelledFa
             if number == 0:
                 errors = np.abs(medians(probs) - truth)
                 total += errors.mean() + (_MINORS_WEIGHT * errors[minors].mean() if minors.any() else 0)
-                missed += sum(miss(hits[sources == source], *_PER_SOURCE) for source in np.unique(sources))
-                missed += sum(miss(hits[(truth >= low) & (truth <= high)], _PER_GROUP) for low, high in BANDS)
+                coverage_errors += sum(
+                    coverage_error(hits[sources == source], *_PER_SOURCE) for source in np.unique(sources)
+                )
+                coverage_errors += sum(
+                    coverage_error(hits[(truth >= low) & (truth <= high)], _PER_GROUP) for low, high in BANDS
+                )
             else:
                 _, spreads = _native.moments(probs)
-                judged = spreads <= LIMITS.widest(conditions)
-                missed += miss(hits[judged], _PER_GROUP) + miss(hits[judged & (truth < 13)], _PER_GROUP)
-        roughness = (
-            np.square(np.diff(values[-len(_WEIGHT_KNOTS) :])).sum() + np.square(values[: -len(_WEIGHT_KNOTS)]).sum()
-        )
-        return float(total + _SHORTFALL_COST * missed + 30 * roughness / len(faces))
+                aged = spreads <= LIMITS.widest(conditions)
+                coverage_errors += coverage_error(hits[aged], _PER_GROUP) + coverage_error(
+                    hits[aged & (truth < CHILDHOOD_ENDS)], _PER_GROUP
+                )
+        temperature_terms, log_weights = np.split(values, [-len(_WEIGHT_KNOTS)])
+        roughness = np.square(np.diff(log_weights)).sum() + np.square(temperature_terms).sum()
+        return float(total + _COVERAGE_WEIGHT * coverage_errors + 30 * roughness / len(faces))
 
     # Real occlusions are harder than ours, so no condition may narrow a distribution.
     bounds = [

@@ -15,7 +15,7 @@ from edgeage.age import AGES
 from edgeage.arrays import Floats, Pixels
 from edgeage.errors import InputError
 from export.degrade import pixels
-from export.labels import age_range, gender_class, lot, race_class, split_name
+from export.labels import age_range, gender_class, hash_fraction, race_class, split_name
 from export.tables import Row, number, parse_rows, read_table
 
 LABELS = "labels.csv"
@@ -141,7 +141,7 @@ def hold_out(faces: list[LabelledFace]) -> tuple[list[LabelledFace], list[Labell
     for face in faces:
         if face.exact and face.youngest in _GATED_AGES:
             shares[face.person] = max(shares[face.person], _HELD_TRUE if face.true_age else _HELD_ESTIMATED)
-    held = {person for person, share in shares.items() if lot(f"hold out {person}") < share}
+    held = {person for person, share in shares.items() if hash_fraction(f"hold out {person}") < share}
     return [face for face in faces if face.person not in held], [face for face in faces if face.person in held]
 
 
@@ -165,8 +165,8 @@ def with_exact_ages(faces: list[LabelledFace]) -> list[LabelledFace]:
     if not mostly_ranges(faces):
         return [face for face in faces if face.exact]
     faces = [face for face in faces if face.labelled]
-    lots = np.array([lot(face.name) for face in faces])
-    ages = (label_mass(faces).cumsum(1)[:, :-1] < lots[:, None]).sum(1).tolist()
+    draws = np.array([hash_fraction(face.name) for face in faces])
+    ages = (label_mass(faces).cumsum(1)[:, :-1] < draws[:, None]).sum(1).tolist()
     return [
         replace(face, youngest=age, oldest=age, drawn=not face.exact) for face, age in zip(faces, ages, strict=True)
     ]

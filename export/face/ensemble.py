@@ -13,7 +13,7 @@ from export.face.data import AGE_ODDS, LabelledFace, mostly_ranges
 from export.face.evaluate import true_ages
 from export.face.losses import label_distribution
 from export.face.views import sampling_shares
-from export.labels import lot
+from export.labels import hash_fraction
 
 FOLDS = 5
 WEIGHTS = np.linspace(0, 1, 21)
@@ -59,7 +59,7 @@ def cross_fitted_ages(
     spread, mean = torch.std_mean(train, 0)
     train = (train - mean) / (spread + 1e-6)
     val = (torch.from_numpy(val_features).to(device) - mean) / (spread + 1e-6)
-    folds = np.array([int(FOLDS * lot(f"fold {face.person}")) for face in faces])
+    folds = np.array([int(FOLDS * hash_fraction(f"fold {face.person}")) for face in faces])
     labelled = np.array([face.labelled for face in faces])
     ages = HeadAges(np.zeros((len(train), AGES), np.float32), np.zeros((len(val), AGES), np.float32))
     for fold in range(FOLDS):

@@ -11,7 +11,7 @@ import numpy as np
 from edgeage.errors import InputError
 from export.face.data import LABELS, POINTS, REAL_MASKS, LabelledFace
 from export.face.evaluate import aligned
-from export.labels import NO_AGE, UNKNOWN, lot
+from export.labels import NO_AGE, UNKNOWN, hash_fraction
 
 ARCHIVE = "other-faces/real-masks.zip"
 _VAL_SHARE = 0.25
@@ -30,8 +30,8 @@ def read_masked_faces(data: Path, split: str) -> list[LabelledFace]:
                 encoded=archive.read(row["file"]),
                 landmarks=np.array([row[name] for name in POINTS], np.float32).reshape(5, 2),
                 source=REAL_MASKS,
-                youngest=NO_AGE[0],
-                oldest=NO_AGE[1],
+                youngest=NO_AGE.youngest,
+                oldest=NO_AGE.oldest,
                 gender=UNKNOWN,
                 race=UNKNOWN,
                 person=row["file"],
@@ -39,7 +39,7 @@ def read_masked_faces(data: Path, split: str) -> list[LabelledFace]:
             )
             for row in csv.DictReader(io.StringIO(archive.read(LABELS).decode()))
         ]
-    in_val = [lot(faces[original].name) < _VAL_SHARE for original in _originals(faces)]
+    in_val = [hash_fraction(faces[original].name) < _VAL_SHARE for original in _originals(faces)]
     return [face for face, held in zip(faces, in_val, strict=True) if held == (split == "val")]
 
 

@@ -39,12 +39,12 @@ def terms(sources: set[str]) -> str:
     return "Those of its training data."
 
 
-class _Readings(NamedTuple):
+class _Predictions(NamedTuple):
     calibration: Calibration  # fitted on val
     views: list[Floats]  # the distributions for val and then the held-out faces: clean, and under each degradation
 
 
-def _readings(run: Path, val: list[LabelledFace], held: list[LabelledFace], bfloat16: bool) -> _Readings:
+def _predictions(run: Path, val: list[LabelledFace], held: list[LabelledFace], bfloat16: bool) -> _Predictions:
     recipe = Record.read(run).recipe
     net = load_best(recipe.build(), run).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
@@ -53,7 +53,7 @@ def _readings(run: Path, val: list[LabelledFace], held: list[LabelledFace], bflo
             for trial in tqdm([None, *DEGRADATIONS.values()], desc=f"Calibrating {run.name}", disable=None)
         ]
     calibration = calibrate(net, [[head[: len(val)] for head in view] for view in views], val)
-    return _Readings(calibration, [calibration.distributions(view)[0] for view in views])
+    return _Predictions(calibration, [calibration.distributions(view)[0] for view in views])
 
 
 def face_release(data: Path, run: Path, cross_fit: Path | None, bfloat16: bool) -> Release:
@@ -64,16 +64,17 @@ def face_release(data: Path, run: Path, cross_fit: Path | None, bfloat16: bool) 
         raise ExportError(f"{run} is a teacher, which is not exported. Train another net with --teacher {run}.")
     net = load_best(recipe.build(), run)
     train, held, val = read_splits(data, recipe)
-    calibration, views = _readings(run, val, held, bfloat16)
+    calibration, views = _predictions(run, val, held, bfloat16)
+    clean, *_ = views
     below = [probs.cumsum(1) for probs in views]
     if cross_fit and not held:
         held = read_splits(data, Record.read(cross_fit).recipe).held_out
-        for view, probs in enumerate(_readings(cross_fit, val, held, bfloat16).views):
+        for view, probs in enumerate(_predictions(cross_fit, val, held, bfloat16).views):
             their_val, their_held = np.split(probs.cumsum(1), [len(val)])
             below[view] = np.vstack([below[view], translated(their_held, their_val, below[view])])
-    # Ages drawn from ranges may calibrate an interval, but cannot vouch for a gate.
-    vouching = {index: face for index, face in enumerate(val + held) if face.exact and not face.drawn}
-    thresholds = gate_thresholds([view[list(vouching)] for view in below], list(vouching.values()))
+    # Ages drawn from ranges may calibrate an interval, but are too vague for a gate.
+    exact = {index: face for index, face in enumerate(val + held) if face.exact and not face.drawn}
+    thresholds = gate_thresholds([view[list(exact)] for view in below], list(exact.values()))
     samples = sample_views(train, recipe, min(768, _INT8_SAMPLE_PIXELS // recipe.size**2), np.random.default_rng(0))
 
     def years_moved(reference: list[Floats], outputs: list[Floats]) -> float:
@@ -100,7 +101,7 @@ def face_release(data: Path, run: Path, cross_fit: Path | None, bfloat16: bool) 
             },
             "limits": asdict(LIMITS),
             "prior": (sampling_shares(labelled) @ label_mass(labelled)).round(6).tolist(),
-            "usual": views[0][: len(val)].mean(0, float).round(6).tolist(),
+            "usual": clean[: len(val)].mean(0, float).round(6).tolist(),
             "training": {
                 "data": sorted(sources),
                 "pretrained": ", ".join(record.pretrained) or None,

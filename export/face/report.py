@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from edgeage import EdgeAgeError, Estimator, Face
+from edgeage.age import CHILDHOOD_ENDS
 from edgeage.arrays import Pixels
 from edgeage.errors import InputError
 from edgeage.gate import DEFAULT_FALSE_ACCEPT
@@ -93,7 +94,7 @@ def interval_cells(found: Sequence[Face | None], truth: NDArray[np.int64], chose
 
 def degraded_table(faces: list[LabelledFace], seen: dict[str, list[Face | None]]) -> Table:
     truth = true_ages(faces)
-    children = truth < 13
+    children = truth < CHILDHOOD_ENDS
     table = [["View", "Given an age", "MAE", "Covers", "Width", "Under 13: given an age", "Covers", "P(18+) above 0.9"]]
     for name, found in seen.items():
         ages = [face.age for face, child in zip(found, children, strict=True) if child and face and face.age]

@@ -77,13 +77,9 @@ def taught_ages(
         head = siglip_labels(faces, val, schedule, cache)
         errors = errors_by_weight(mean_labels(val), head.val, val)
         weight = min(errors, key=errors.__getitem__)
-        log.info(
-            "MAE on val: teachers %.3f, SigLIP %.3f, both %.3f at weight %g",
-            errors[0],
-            errors[1],
-            errors[weight],
-            weight,
-        )
+        teachers_alone, *_, siglip_alone = errors.values()
+        message = "MAE on val: teachers %.3f, SigLIP %.3f, both %.3f at weight %g"
+        log.info(message, teachers_alone, siglip_alone, errors[weight], weight)
         weights = np.array([[_MASKED_WEIGHT if face.masked else weight] for face in faces], np.float32)
         taught = geometric_mean(taught, head.train, weights)
     youngest = torch.tensor([face.youngest for face in faces])

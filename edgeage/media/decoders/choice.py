@@ -43,6 +43,7 @@ def machine_decoder() -> Decoder:
 def choose_decoder(
     stream: av.VideoStream, software: SoftwareDecoder, packets: Iterator[Packet], name: str, timeout: float
 ) -> Choice:
+    """The hardware decoder if it passes a trial on `packets`, or else `software` with the reason."""
     try:
         hardware = _hardware()
         reason = hardware.check_machine()

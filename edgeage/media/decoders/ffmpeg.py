@@ -12,6 +12,8 @@ from edgeage.media.frame import DecoderError
 
 
 class SoftwareDecoder:
+    """Decodes on the CPU, with the container's own codec."""
+
     def __init__(self, stream: av.VideoStream) -> None:
         self._stream = stream
         self.rotation: int | None = None  # degrees; PyAV tells it only with a frame that it decoded itself

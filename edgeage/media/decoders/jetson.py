@@ -55,6 +55,8 @@ _WITHOUT_DISPLAY_TIMES = ("avi", "asf", "mpeg", "h264", "hevc", "dhav")  # FFmpe
 
 
 class JetsonDecoder:
+    """Frames stay in the decoder's memory until their image is asked for."""
+
     name = "nvv4l2decoder"
 
     @staticmethod
@@ -140,6 +142,8 @@ class JetsonDecoder:
 
 
 class _Converter:
+    """Copies a frame out of the decoder's memory."""
+
     def __init__(self, colors: _Colors, timeout: float) -> None:
         self._colors = colors
         self._timeout = timeout

@@ -7,13 +7,14 @@ import re
 import tempfile
 import zipfile
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import cv2
 import numpy as np
 from tqdm import tqdm
 
 from edgeage import Estimator, Face
+from edgeage.boxes import Box
 from edgeage.cli.common import as_text
 from edgeage.errors import InputError
 from edgeage.face.geometry import align_matrices
@@ -30,8 +31,7 @@ _DOMINANT = 1.5  # the labelled face is this many times as wide as any other
 
 
 def _width(face: Face) -> float:
-    left, _, right, _ = face.box
-    return right - left
+    return Box(*face.box).width
 
 
 def _chip(estimator: Estimator, photo: Path, centred: bool) -> tuple[bytes, dict[str, object]]:
@@ -41,8 +41,8 @@ def _chip(estimator: Estimator, photo: Path, centred: bool) -> tuple[bytes, dict
     if centred:
         middle = np.array(picture.shape[1::-1]) / 2
         faces = [min(faces, key=lambda face: float(np.linalg.norm(np.mean(face.landmarks, 0) - middle)))]
-    face = faces[0]
-    if len(faces) > 1 and _width(face) < _DOMINANT * _width(faces[1]):
+    face, *smaller = faces
+    if smaller and _width(face) < _DOMINANT * _width(smaller[0]):
         raise InputError(f"{len(faces)} faces, and no telling whose age is meant")
     if face.score < 0.5 or face.problem in ("small", "cut off", "turned"):
         raise InputError("no face" if face.score < 0.5 else face.problem)
@@ -103,7 +103,7 @@ def add_source(labels: list[Label], folder: Path, source: str, layout: str) -> d
     skipped: list[dict[str, object]] = []
     people = []
     given_splits = []
-    seen = {row["file"].rpartition("/")[2] for row in kept}
+    seen = {PurePosixPath(row["file"]).name for row in kept}
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         staged = Path(scratch)
         with zipfile.ZipFile(staged / f"{source}.zip", "w") as archive:

@@ -23,6 +23,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _FILE = {"file": ("file name", "image", "image name", "image path", "img", "photo", "picture", "path", "file path")}
 _COLUMNS = _FILE | labels.COLUMNS | {"race_class": ("race", "ethnicity")}
 _REQUIRED = [["file"], ["age", "age_min", "age_max"]]
+_LAP_COLUMNS = "file", "age"
 _IMDB_FACE_SCORE = 1.0
 _IMDB_GENDERS = {1: 0, 0: 1}  # it numbers them the other way round
 
@@ -108,11 +109,8 @@ def _lap(photos: Photos) -> list[Label]:
     found: list[Label] = []
     for path in _files(photos, r".*\.csv", "Train.csv or train_gt.csv"):
         for lines in readings(path):
-            rows = [
-                Row(line, {"file": cells[0].strip(), "age": cells[1].strip()})
-                for line, cells in lines
-                if len(cells) > 1 and cells[0].strip().lower().endswith(SUFFIXES)
-            ]
+            rows = [Row(line, dict(zip(_LAP_COLUMNS, map(str.strip, cells), strict=False))) for line, cells in lines]
+            rows = [row for row in rows if "age" in row.cells and row.cells["file"].lower().endswith(SUFFIXES)]
             for photo, age in parse_rows(path, rows, lambda row: (photos.find(row["file"]), number(row["age"], "age"))):
                 years = int(np.clip(round(age), 0, AGES - 1))
                 found.append(Label(photo, years, years, split=_split_in(path, photos)))
