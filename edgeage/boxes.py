@@ -50,6 +50,10 @@ class Box(NamedTuple):
         height = min(self.y2, other.y2) - max(self.y1, other.y1)
         return max(width, 0) * max(height, 0)
 
+    def margin_in(self, size: "FrameSize") -> float:
+        """Its distance from the nearest edge of the frame."""
+        return min(self.x1, self.y1, size.width - self.x2, size.height - self.y2)
+
     def touches(self, other: "Box", margin: float = 0) -> bool:
         gap_x = max(self.x1 - other.x2, other.x1 - self.x2)
         gap_y = max(self.y1 - other.y2, other.y1 - self.y2)

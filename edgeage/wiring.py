@@ -1,8 +1,10 @@
 """Puts a stream's pipeline together from the loaded models. A new detector or cue is added here."""
 
 from edgeage.cues.cue import Cue
+from edgeage.cues.ensemble import Cues
 from edgeage.cues.face import FaceCue
 from edgeage.cues.gait import GaitCue
+from edgeage.cues.height import HeightCue
 from edgeage.detection.motion_gated import MotionGatedDetector
 from edgeage.detection.scenery import SceneryConfig, SceneryModel
 from edgeage.people.nets import CONFIDENT_SCORE
@@ -20,7 +22,8 @@ def new_tracker(stages: Stages, min_face: float | None, config: StreamConfig, st
     """Every model that it can use is loaded by the time that it returns, so no frame waits for one."""
     detector = MotionGatedDetector(stages.people.load(), stages.face_detector.load(), min_face, config.min_person)
     face = FaceCue(stages.face_age.load())
-    cues: list[Cue] = [face]  # strongest first
+    height = HeightCue([face], None)
+    cues: list[Cue] = [face, height]
     cues.append(GaitCue(stages.people.load(), stages.gait.load(), unless=face))
     scenery = SceneryModel(SceneryConfig())
-    return Tracker(stream, config.regions, detector, scenery, Associator(_TRACKER_CONFIG), cues, face)
+    return Tracker(stream, config.regions, detector, scenery, Associator(_TRACKER_CONFIG), Cues(cues, face, height))

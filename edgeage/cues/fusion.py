@@ -2,12 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from edgeage.age import Age
-from edgeage.cues.cue import Cue
-from edgeage.tracking.track import Track
+from edgeage.age import CHILDHOOD_ENDS, Age, passers_by
+from edgeage.arrays import Doubles
+
+# Cues make some of the same mistakes, so each further one's likelihood is raised to a power under 1.
+_FURTHER_CUE_POWER = 0.75
+_BESIDE_A_FACE_POWER = 0.4
+_LIFE_STAGES = [0, CHILDHOOD_ENDS, 65]  # where each starts
+_MIN_LIKELIHOOD_RATIO = 3  # between two stages of life; with less, an age would be the prior's
+
+
+class Fused(NamedTuple):
+    age: Age | None
+    cues: tuple[str, ...]  # strongest first
 
 
 def pool(ages: Sequence[Age], weights: Sequence[float] | None = None) -> Age:
@@ -16,10 +27,50 @@ def pool(ages: Sequence[Age], weights: Sequence[float] | None = None) -> Age:
     return replace(ages[0], probs=np.average(probs, 0, weights))
 
 
-def fuse(cues: Sequence[Cue], track: Track) -> Age | None:
-    """The age from the strongest cue that has one. `cues` come strongest first."""
-    for cue in cues:
-        age = cue.age(track)
-        if age is not None:
-            return age
-    return None
+def fuse(ages: Sequence[Age]) -> Fused:
+    """Takes one age from each cue. Their tempered likelihoods share one prior: a face's, or else the passers-by's."""
+    face = next((age for age in ages if age.cue == "face"), None)
+    likelihoods = {age: _likelihood(age) for age in ages if age is not face}
+    others = sorted(likelihoods, key=lambda age: -_information(likelihoods[age]))
+    if face:
+        others = [age for age in others if _tells_something(likelihoods[age])]
+        probs = face.probs * np.prod([likelihoods[age] ** _BESIDE_A_FACE_POWER for age in others], 0)
+        age = replace(face, probs=probs / probs.sum()) if others else face
+        return Fused(age, tuple(each.cue for each in (face, *others)))
+    if not others:
+        return Fused(None, ())
+
+    strongest, *further = others
+    likelihood = likelihoods[strongest] * np.prod([likelihoods[age] ** _FURTHER_CUE_POWER for age in further], 0)
+    if not _tells_something(likelihood):
+        return Fused(None, ())
+    probs = passers_by() * likelihood
+    synthetic = any(age.synthetic for age in others)
+    fused = Age(probs / probs.sum(), strongest.cue, strongest.model, synthetic, passers_by(), _told_apart(others))
+    return Fused(fused, tuple(age.cue for age in others))
+
+
+def _likelihood(age: Age) -> Doubles:
+    assert age.usual is not None
+    return np.asarray(age.probs.astype(np.float64) / age.usual + 1e-6)
+
+
+def _information(likelihood: Doubles) -> float:
+    """How far it moves the prior: Kullback and Leibler's divergence."""
+    relative = likelihood / (passers_by() @ likelihood)
+    return float(passers_by() @ (relative * np.log(relative)))
+
+
+def _tells_something(likelihood: Doubles) -> bool:
+    by_stage = np.add.reduceat(passers_by() * likelihood, _LIFE_STAGES) / np.add.reduceat(passers_by(), _LIFE_STAGES)
+    return bool(by_stage.max() >= _MIN_LIKELIHOOD_RATIO * by_stage.min())
+
+
+def _told_apart(ages: Sequence[Age]) -> tuple[int, ...] | None:
+    edges: set[int] = set()
+    for age in ages:
+        tells_apart = age.model_info.tells_apart
+        if tells_apart is None:
+            return None
+        edges.update(tells_apart)
+    return tuple(sorted(edges))

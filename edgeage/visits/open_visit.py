@@ -1,7 +1,7 @@
 """A visit while it lasts."""
 
-from edgeage.age import Age
 from edgeage.boxes import FrameSize
+from edgeage.cues.ensemble import Finding
 from edgeage.results import Crossing, Shot, Visit
 from edgeage.tracking.events import TrackSeen
 from edgeage.tracking.track import Track
@@ -26,7 +26,12 @@ class OpenVisit:
 
     @property
     def crossings(self) -> list[Crossing]:
+        """As they were noticed."""
         return self._region_state.crossings
+
+    @property
+    def crossings_in_order(self) -> tuple[Crossing, ...]:
+        return tuple(sorted(self.crossings, key=lambda crossing: crossing.seconds))
 
     def add(self, seen: TrackSeen) -> None:
         self.last = seen.in_frame(self._size)
@@ -42,7 +47,7 @@ class OpenVisit:
     def end(self) -> None:
         self._region_state.end()
 
-    def as_visit(self, track: Track, age: Age | None, stream: Stream) -> Visit:
+    def as_visit(self, track: Track, finding: Finding, stream: Stream) -> Visit:
         """As far as it has got."""
         shot = None
         part = stream.part_at(self._best.t if self._best else track.start)
@@ -54,9 +59,9 @@ class OpenVisit:
             source=stream.name,
             start=track.start,
             end=track.last_seen,
-            age=age,
+            **finding._asdict(),
             started_at=stream.clock(track.start),
-            crossings=tuple(sorted(self.crossings, key=lambda crossing: crossing.seconds)),
+            crossings=self.crossings_in_order,
             dwell=dict(self._region_state.dwell),
             file=part.file if part else None,
             shot=shot,

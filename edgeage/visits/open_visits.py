@@ -1,6 +1,7 @@
 """Turns a stream's track events into visits."""
 
 from edgeage.boxes import FrameSize
+from edgeage.results import Crossing
 from edgeage.tracking.events import TrackSeen
 from edgeage.tracking.track import Track
 from edgeage.visits.blind_lines import BlindLines
@@ -23,6 +24,10 @@ class OpenVisits:
     @property
     def blind_lines(self) -> dict[str, str]:
         return self._blind_lines.advice()
+
+    def crossings(self, track: Track) -> tuple[Crossing, ...]:
+        visit = self._visits.get(track)
+        return visit.crossings_in_order if visit else ()
 
     def add(self, seen: TrackSeen) -> None:
         visit = self._visits.get(seen.track)

@@ -1,16 +1,15 @@
 """Takes one stream's frames through detection, association, the cues and counting."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from numbers import Real
 
 from numpy.typing import ArrayLike
 
 from edgeage.arrays import Floats, Pixels
 from edgeage.boxes import FrameSize, ScoredBoxes
-from edgeage.cues.cue import Cue, Scene
-from edgeage.cues.face import FaceCue
-from edgeage.cues.fusion import fuse
+from edgeage.cues.cue import Scene
+from edgeage.cues.ensemble import Cues
 from edgeage.detection.appearance import body_colors
 from edgeage.detection.detector import Detector
 from edgeage.detection.ignored import without_ignored
@@ -42,8 +41,7 @@ class Tracker:
         detector: Detector,
         scenery: SceneryModel,
         associator: Associator,
-        cues: Sequence[Cue],
-        face_cue: FaceCue,
+        cues: Cues,
     ) -> None:
         self._stream = stream
         self._layout = Layout(regions)
@@ -51,7 +49,6 @@ class Tracker:
         self._scenery = scenery
         self._associator = associator
         self._cues = cues
-        self._face_cue = face_cue
         self._open: OpenVisits | None = None  # from the first frame on
         self._colors: Floats | None = None  # of the latest bodies
         self._finished: list[Visit] = []
@@ -91,6 +88,7 @@ class Tracker:
         silhouettes = None if masks is None else supplied_masks(masks, bodies, size)
         regions = self._layout.at(size)
         if self._open is None:
+            self._cues.height.begin(size)
             self._open = OpenVisits(regions, size, CountingConfig())
         self._t = float(t)
         self._track(picture, regions, bodies, silhouettes)
@@ -111,6 +109,18 @@ class Tracker:
         """The lines that people in this view cannot be seen to cross, each with what to do about it."""
         return self._open.blind_lines if self._open else {}
 
+    @property
+    def learned(self) -> bytes | None:
+        """What the camera has learned of how tall adults are; None until it has. It holds no picture and no person.
+
+        Keep it, and set it on the same camera's next tracker before the first frame. A watch does that in its store.
+        """
+        return self._cues.height.learned
+
+    @learned.setter
+    def learned(self, state: bytes | None) -> None:
+        self._cues.height.learned = state
+
     def checkpoint(self) -> list[Visit]:
         """Gives the crossings of people who are still in view, so that they can be saved before their visits end.
 
@@ -119,7 +129,7 @@ class Tracker:
             from `finished` or `close`, with the same id.
         """
         crossed = self._open.newly_crossed() if self._open else {}
-        return [visit.as_visit(track, fuse(self._cues, track), self._stream) for track, visit in crossed.items()]
+        return [visit.as_visit(track, self._cues.finding(track), self._stream) for track, visit in crossed.items()]
 
     def finished(self) -> list[Visit]:
         """Takes the finished visits out of the tracker.
@@ -158,17 +168,13 @@ class Tracker:
         faces = detections.faces.scored()
         sightings = self._associator.match(self._t, size, detections.bodies, self._colors, faces, motions)
         while sightings:
-            switched = self._observe(Scene(picture, self._t, sightings, detections, masks))
+            switched = self._cues.observe(Scene(picture, self._t, sightings, detections, masks))
             sightings = [self._associator.split(track) for track in switched]
         self._record(self._associator.end_frame(is_distinct=self._has_face_age))
 
-    def _observe(self, scene: Scene) -> Iterable[Track]:
-        """Returns each track that any cue finds to be someone else now."""
-        return dict.fromkeys([track for cue in self._cues for track in cue.observe(scene)])
-
     def _has_face_age(self, track: Track) -> bool:
         """Such a track is never merged into another, which would give that person its age."""
-        return self._face_cue.age(track) is not None
+        return self._cues.face.age(track) is not None
 
     def _record(self, events: list[TrackEvent]) -> None:
         for event in events:
@@ -177,16 +183,23 @@ class Tracker:
             if isinstance(event, TrackSeen):
                 self._open.add(event)
             elif track.state is TrackState.ENDED:
-                for cue in self._cues:
-                    cue.finish(track)
-                self._finished.append(self._open.end(track).as_visit(track, fuse(self._cues, track), self._stream))
+                self._cues.finish(track)
+                visit = self._open.end(track)
+                self._finished.append(visit.as_visit(track, self._cues.finding(track), self._stream))
             else:
                 self._open.discard(track)
 
     def _person(self, track: Track, size: FrameSize) -> Person:
         x1, y1, x2, y2 = track.kalman.box_at(self._t)
         box = max(x1, 0.0), max(y1, 0.0), min(x2, float(size.width)), min(y2, float(size.height))
-        evidence = self._face_cue.evidence(track)
-        face = evidence.face_at(self._t)
-        age = fuse(self._cues, track)
-        return Person(self._stream.visit_id(track), box, face, age, evidence.gate.looks, evidence.gate.doubt)
+        evidence = self._cues.face.evidence(track)
+        assert self._open
+        return Person(
+            id=self._stream.visit_id(track),
+            box=box,
+            face=evidence.face_at(self._t),
+            looks=evidence.gate.looks,
+            doubt=evidence.gate.doubt,
+            crossings=self._open.crossings(track),
+            **self._cues.finding(track)._asdict(),
+        )

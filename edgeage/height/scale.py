@@ -1,0 +1,137 @@
+"""Finds the size of an adult among a camera's people, and from it what each one's size says about their age.
+
+Sizes alone cannot tell a class of children from a group of adults. So this weighs every scale under several kinds of
+crowd, and faces and bodies decide between them. Ages are in bands: each year of growth, and then everyone older.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeage.age import AGES, CHILDHOOD_ENDS, Age, passers_by
+from edgeage.arrays import Doubles, Floats
+from edgeage.gait.pace import bundled_pace
+
+_GROWN = 16
+BANDS = _GROWN + 1
+BAND_OF_AGE = np.minimum(np.arange(AGES), _GROWN)
+_SIZE_STD = 0.042  # at one age and sex
+_SCALES = np.arange(-0.3, 0.7, 0.02)  # an adult's size over the crowd's median
+# How much noisier a camera's sizes are than their own errors say, and how likely that is.
+_CAMERA_ERRORS = {0.015: 0.6, 0.06: 0.3, 0.11: 0.1}
+# Some sizes are plainly wrong, as when legs are hidden all the way.
+_WRONG_SHARE = 0.025
+_WRONG_SIZES = -0.6, 0.3
+_WRONG_REFERENCE_SHARE = 0.01
+_MAX_SCALE_STD = 0.06  # beyond it the scale counts as unknown
+
+
+class _Crowd(NamedTuple):
+    likelihood: float
+    child_share: float
+    youngest: int = 2
+    oldest: int = CHILDHOOD_ENDS - 1
+
+
+_CROWDS = (
+    _Crowd(0.3, child_share=0.01),  # an office
+    _Crowd(0.4, child_share=0.12),  # a street
+    _Crowd(0.2, child_share=0.4),  # families
+    _Crowd(0.04, child_share=0.88),  # a school, and its classes
+    _Crowd(0.02, child_share=0.9, youngest=2, oldest=5),
+    _Crowd(0.02, child_share=0.9, youngest=6, oldest=8),
+    _Crowd(0.02, child_share=0.9, youngest=9, oldest=12),
+)
+_TEENAGER_SHARE = 0.012  # of those who are not children, for each year of growth
+
+
+class Reference(NamedTuple):
+    """An adult's size, from outside the crowd."""
+
+    size: float
+    error: float
+
+
+class Reading(NamedTuple):
+    by_band: Doubles  # a row per person: the probability of each band
+    adult: Reference | None  # None while the scale is unknown
+
+
+@cache
+def adult_metres() -> float:
+    return float(np.exp(bundled_pace().heights[:, -1].mean()))
+
+
+def log_likelihoods(age: Age) -> Doubles:
+    """Per band, from another cue's age."""
+    assert age.usual is not None
+    return np.asarray(np.log((np.bincount(BAND_OF_AGE, age.probs) + 1e-5) / np.bincount(BAND_OF_AGE, age.usual)))
+
+
+def read(sizes: Doubles, errors: Doubles, anchors: Doubles, reference: Reference | None) -> Reading:
+    """`anchors` has a row of log likelihoods per person. Nobody's own counts for them: fusion adds it later.
+
+    Each person's prior is that of passers-by, unless the crowd is a school.
+    """
+    scales = np.median(sizes) + _SCALES
+    densities = _densities(sizes, errors, scales)  # by person, camera error, scale and band
+    mixes = _crowd_mixes()
+    anchored = np.exp(anchors - anchors.max(1, keepdims=True))
+    by_person = np.log(densities @ (anchored[:, None, :, None] * mixes.T).astype(np.float32)).astype(np.float64)
+
+    # By camera error, scale and crowd.
+    joint = by_person.sum(0) + np.log([crowd.likelihood for crowd in _CROWDS])
+    joint += np.log(list(_CAMERA_ERRORS.values()))[:, None, None]
+    if reference:
+        std = np.hypot(reference.error, _SCALES[1] - _SCALES[0])
+        joint += np.log(_normal(scales - reference.size, std) + _WRONG_REFERENCE_SHARE)[:, None]
+
+    others = joint - by_person
+    others = np.exp(others - others.max((1, 2, 3), keepdims=True))
+    is_school = np.array([crowd.child_share > 0.5 for crowd in _CROWDS])
+    own_priors = np.where(is_school[:, None], mixes, np.bincount(BAND_OF_AGE, passers_by()))
+    by_band = (others @ own_priors * densities).sum((1, 2))
+
+    by_scale = np.exp(joint - joint.max()).sum((0, 2))
+    by_scale /= by_scale.sum()
+    adult_size = float(by_scale @ scales)
+    adult_error = float(np.sqrt(by_scale @ (scales - adult_size) ** 2))
+    is_known = adult_error < _MAX_SCALE_STD and (reference or anchors.any())
+    adult = Reference(adult_size, adult_error) if is_known else None
+    return Reading(by_band / by_band.sum(1, keepdims=True), adult)
+
+
+def _densities(sizes: Doubles, errors: Doubles, scales: Doubles) -> Floats:
+    relative = (sizes[:, None] - scales).astype(np.float32)[:, None, :, None]
+    stds = np.sqrt(_SIZE_STD**2 + errors[:, None] ** 2 + np.square(list(_CAMERA_ERRORS)))
+    stds = stds.astype(np.float32)[:, :, None, None]
+    by_sex = [_normal(relative - growth, stds) for growth in _growth()]
+    low, high = _WRONG_SIZES
+    plausible = np.where((low < relative) & (relative < high), np.float32(1), np.float32(0.05))
+    wrong = _WRONG_SHARE / (high - low) * plausible
+    return np.asarray((1 - _WRONG_SHARE) * sum(by_sex) / len(by_sex) + wrong)
+
+
+def _normal(offsets: NDArray[Any], stds: NDArray[Any]) -> NDArray[Any]:
+    squares = np.minimum(np.square(offsets / stds), 60)  # further out, exp is slow and changes nothing
+    return np.asarray(np.exp(-0.5 * squares) / (stds * (2 * np.pi) ** 0.5))
+
+
+@cache
+def _growth() -> Floats:
+    """A row per sex: each band's size over an adult's."""
+    heights = bundled_pace().heights[:, [*range(_GROWN), AGES - 1]]
+    return np.asarray((heights - np.log(adult_metres())).astype(np.float32))
+
+
+@cache
+def _crowd_mixes() -> Doubles:
+    """A row per kind of crowd: its share in each band."""
+    mixes = np.full((len(_CROWDS), BANDS), 1e-4)
+    for mix, crowd in zip(mixes, _CROWDS, strict=True):
+        mix[crowd.youngest : crowd.oldest + 1] = crowd.child_share / (crowd.oldest + 1 - crowd.youngest)
+        mix[CHILDHOOD_ENDS:_GROWN] = _TEENAGER_SHARE * (1 - crowd.child_share)
+        mix[_GROWN] = 1 - mix[:_GROWN].sum()
+    return mixes
