@@ -21,7 +21,7 @@ from edgeage.face.scan import MIN_FACE_WIDTH
 from edgeage.gate import DEFAULT_FALSE_ACCEPT, Gate
 from edgeage.media.picture import ImageLike, load_picture
 from edgeage.models.manifest import BUNDLED, DEFAULT_FACE_MODEL, DEFAULT_GAIT_MODEL, DETECTOR, PEOPLE_MODEL, Model
-from edgeage.results import Face
+from edgeage.results import Face, Person
 from edgeage.shutdown import finished_before_exit
 from edgeage.stages import Stages
 from edgeage.times import checked_timezone
@@ -32,8 +32,10 @@ if TYPE_CHECKING:  # a photo app starts sooner without the video path
     from edgeage.visits.tracker import Tracker
     from edgeage.visits.watch import Watch
 
-Use = Literal["photos", "video", "gait", "gei"]
+Use = Literal["photos", "people", "video", "gait", "gei"]
 _MAX_DEFAULT_THREADS = 4
+_BLANK_SIDE = 64
+_BLANK = np.zeros((_BLANK_SIDE, _BLANK_SIDE, 3), np.uint8)
 
 
 class Estimator:
@@ -112,14 +114,16 @@ class Estimator:
         """Loads the models for these uses and no others, and builds any missing engines, now and not on first use.
 
         Args:
-            *uses: "photos" for `estimate`, `estimate_many` and `estimate_crops`, which is the default; "video" for
-                `watch` and `tracker`; "gait" for `estimate_gait` on silhouettes; "gei" for it on energy images.
+            *uses: "photos" for `estimate`, `estimate_many` and `estimate_crops`, which is the default; "people" for
+                `estimate_people`; "video" for `watch` and `tracker`; "gait" for `estimate_gait` on silhouettes; "gei"
+                for it on energy images.
 
         Raises:
             EdgeAgeError: A use is unknown, a model is damaged, or the device cannot run it.
         """
         loaders: dict[Use, Callable[[], object]] = {
             "photos": self._estimate_blank,
+            "people": lambda: self.estimate_people(_BLANK),
             "video": self.tracker,
             "gait": self._stages.gait.load,
             "gei": self._stages.gait_energy.load,
@@ -208,6 +212,32 @@ class Estimator:
         """
         results = self._predict_all(partial(self._align_crop, color=color), _checked_many(crops), return_errors=False)
         return [face for faces in results if isinstance(faces, list) for face in faces]
+
+    @finished_before_exit
+    def estimate_people(self, image: ImageLike, *, color: str = "bgr", boxes: ArrayLike | None = None) -> list[Person]:
+        """Finds the people in an image, and estimates their ages with or without a face.
+
+        Args:
+            image: Anything that `estimate` takes.
+            color: An array's channel order: "bgr" or "rgb".
+            boxes: Rows of (x1, y1, x2, y2) from your own person detector. Ours then does not search.
+
+        Returns:
+            The people, largest first, and then the faces that have no body; with `boxes`, one for each box in the
+            order given. Someone whom no cue can judge has no `age`, and their `problem` says why.
+
+        Raises:
+            EdgeAgeError: The image cannot be read, or an argument is wrong.
+        """
+        from edgeage.photo_people import find_bodies, people_in
+
+        picture = load_picture(image, color)
+        if boxes is None:
+            bodies = find_bodies(self._stages.people.load(), picture)
+        else:
+            bodies = checked_boxes(boxes, FrameSize.of(picture.pixels))
+        faces = self.estimate(picture.pixels, color="bgr" if picture.bgr else "rgb")
+        return people_in(picture, bodies, faces, self._stages.body.load(), lone_faces=boxes is None)
 
     @finished_before_exit
     def estimate_gait(
@@ -307,10 +337,8 @@ class Estimator:
 
     def _estimate_blank(self) -> None:
         """Also runs each net, because a first run allocates its buffers."""
-        side = 64
-        blank = np.zeros((side, side, 3), np.uint8)
-        self.estimate(blank)
-        self.estimate(blank, boxes=[(0, 0, side, side)])
+        self.estimate(_BLANK)
+        self.estimate(_BLANK, boxes=[(0, 0, _BLANK_SIDE, _BLANK_SIDE)])
 
     @finished_before_exit
     def _find_faces(self, image: ImageLike, color: str, min_face: float | None) -> AlignedFaces:

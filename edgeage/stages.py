@@ -11,6 +11,7 @@ from edgeage.face.detector import FaceDetector
 from edgeage.face.model import FaceAgeModel
 from edgeage.gait.model import GaitAgeModel
 from edgeage.models.manifest import BUNDLED, DEFAULT_GAIT_MODEL, DETECTOR, GEI_MODEL, PEOPLE_MODEL, Graph, Model
+from edgeage.people.body import BODY_MODEL, BodyAgeModel
 from edgeage.people.nets import PersonNets
 from edgeage.shutdown import finished_before_exit
 
@@ -60,6 +61,7 @@ class Stages:
         self.face_detector = Stage(FaceDetector, lambda: detector or Model(DETECTOR), backend)
         self.face_age = Stage(FaceAgeModel, lambda: face, backend)
         self.people = Stage(PersonNets, lambda: people or Model(PEOPLE_MODEL), backend)
+        self.body = Stage(BodyAgeModel, lambda: Model(BODY_MODEL), backend)
         self.gait = Stage(GaitAgeModel, lambda: gait, backend)
         self.gait_energy = self.gait
         if gait.folder == BUNDLED / DEFAULT_GAIT_MODEL:  # it cannot read an energy image, so the bundled GEINet does

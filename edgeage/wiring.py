@@ -1,5 +1,6 @@
 """Puts a stream's pipeline together from the loaded models. A new detector or cue is added here."""
 
+from edgeage.cues.body import BodyCue
 from edgeage.cues.cue import Cue
 from edgeage.cues.ensemble import Cues
 from edgeage.cues.face import FaceCue
@@ -22,8 +23,9 @@ def new_tracker(stages: Stages, min_face: float | None, config: StreamConfig, st
     """Every model that it can use is loaded by the time that it returns, so no frame waits for one."""
     detector = MotionGatedDetector(stages.people.load(), stages.face_detector.load(), min_face, config.min_person)
     face = FaceCue(stages.face_age.load())
-    height = HeightCue([face], None)
-    cues: list[Cue] = [face, height]
-    cues.append(GaitCue(stages.people.load(), stages.gait.load(), unless=face))
+    body = BodyCue(stages.body.load())
+    height = HeightCue([face, body], None)
+    cues: list[Cue] = [face, body, height]
+    cues.append(GaitCue(stages.people.load(), stages.gait.load(), unless=face, height_m=height.assumed_metres))
     scenery = SceneryModel(SceneryConfig())
     return Tracker(stream, config.regions, detector, scenery, Associator(_TRACKER_CONFIG), Cues(cues, face, height))

@@ -1,16 +1,18 @@
 """edgeage estimate and edgeage demo."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 import click
 
 from edgeage.age import Age
+from edgeage.batching import batches
 from edgeage.cli.common import printable, sample_portrait
-from edgeage.cli.options import gait_model_option, min_face_option, model_options, output_format
-from edgeage.cli.output.faces import FACE_FORMATS, FaceFormat, FaceTable
+from edgeage.cli.options import gait_model_option, min_face_option, model_options, output_format, people_model_option
+from edgeage.cli.output.faces import FACE_FORMATS, FaceTable, PhotoFormat
+from edgeage.cli.output.people import PEOPLE_FORMATS
 from edgeage.cli.output.walks import WALK_FORMATS, WalkFormat
 from edgeage.errors import InputError
 from edgeage.estimator import Estimator
@@ -19,9 +21,10 @@ from edgeage.gate import DEFAULT_FALSE_ACCEPT
 from edgeage.media.files import SUFFIXES
 from edgeage.media.folders import Found, files_under, folders_under, is_folder
 from edgeage.media.masks import read_mask, read_masks
-from edgeage.models.manifest import DEFAULT_GAIT_MODEL
-from edgeage.results import Face
+from edgeage.models.manifest import DEFAULT_GAIT_MODEL, PEOPLE_MODEL
+from edgeage.results import Face, Person
 
+Result = TypeVar("Result", Face, Person)
 _ROWS_WITHOUT_PROGRESS = 50  # fewer rows on a terminal are their own progress
 draw_option = click.option(
     "--draw", type=click.Path(file_okay=False, path_type=Path), help="Write annotated pictures to this folder."
@@ -42,6 +45,8 @@ draw_option = click.option(
 )
 @draw_option
 @min_face_option
+@click.option("--people", "whole_people", is_flag=True, help="Age whole people, with or without a face.")
+@people_model_option
 @click.option("--gait", "walks", is_flag=True, help="PATHS are walks: folders of masks, or gait energy images.")
 @gait_model_option
 @click.option("--fps", type=click.FloatRange(*FPS_RANGE), help="The masks' frame rate, which lets cadence count.")
@@ -55,12 +60,13 @@ def estimate(
     at_least: int | None,
     false_accept: float | None,
     draw: Path | None,
+    whole_people: bool,
     walks: bool,
     fps: float | None,
     height_m: float | None,
     **settings: Any,
 ) -> None:
-    """Estimate the age of every face in image files and folders, or of walkers."""
+    """Estimate the age of every face in image files and folders, of whole people, or of walkers."""
     form = output_format(as_json, as_csv)
     if false_accept and not at_least:
         raise click.UsageError("--false-accept needs --at-least.")
@@ -68,13 +74,20 @@ def estimate(
         raise click.UsageError("--at-least, --draw and --min-face are for faces, and do not go with --gait.")
     if not walks and (fps is not None or height_m is not None or settings["gait"] != DEFAULT_GAIT_MODEL):
         raise click.UsageError("--fps, --height-m and --gait-model need --gait.")
+    if whole_people and (walks or at_least):
+        raise click.UsageError("--people goes with neither --gait nor --at-least, which reads faces alone.")
+    if not whole_people and settings["people"] != PEOPLE_MODEL:
+        raise click.UsageError("--people-model needs --people.")
     estimator = Estimator(**settings)
     if walks:
         succeeded = _report_walks(estimator, paths, WALK_FORMATS[form], fps, height_m)
     else:
         gate = estimator.gate(at_least, false_accept or DEFAULT_FALSE_ACCEPT) if at_least else None
         files = [found for path in paths for found in files_under(path, SUFFIXES, "pictures", skipped=draw)]
-        succeeded = _report_faces(estimator, files, FACE_FORMATS[form](gate), draw)
+        if whole_people:
+            succeeded = _report(estimator, files, _people_in, PEOPLE_FORMATS[form], draw)
+        else:
+            succeeded = _report(estimator, files, _faces_in, FACE_FORMATS[form](gate), draw)
     sys.exit(0 if succeeded else 1)
 
 
@@ -83,16 +96,31 @@ def estimate(
 @model_options
 def demo(draw: Path | None, **settings: Any) -> None:
     """Estimate the age in a sample portrait."""
-    if not _report_faces(Estimator(**settings), [Found(sample_portrait())], FaceTable(), draw):
+    if not _report(Estimator(**settings), [Found(sample_portrait())], _faces_in, FaceTable(), draw):
         sys.exit(1)
     click.echo("That is Grace Hopper, at 77. Try your own: edgeage estimate PHOTO_OR_FOLDER --draw annotated", err=True)
 
 
-def _report_faces(estimator: Estimator, files: list[Found], form: FaceFormat, draw: Path | None) -> bool:
+def _faces_in(estimator: Estimator, paths: Iterable[Path]) -> Iterator[list[Face] | InputError]:
+    return estimator.estimate_many(paths, return_errors=True)
+
+
+def _people_in(estimator: Estimator, paths: Iterable[Path]) -> Iterator[list[Person] | InputError]:
+    for batch in batches(estimator.estimate_people, paths, estimator.threads):
+        yield from batch
+
+
+def _report(
+    estimator: Estimator,
+    files: list[Found],
+    find: Callable[[Estimator, Iterable[Path]], Iterator[list[Result] | InputError]],
+    form: PhotoFormat[Result],
+    draw: Path | None,
+) -> bool:
     """Returns whether every file was read."""
     if sys.stderr.isatty():
         click.echo(f"{estimator.device} in {estimator.precision}: {estimator.device_reason}", err=True)
-    results = estimator.estimate_many((found.path for found in files if not found.error), return_errors=True)
+    results = find(estimator, (found.path for found in files if not found.error))
     steps, write = _with_progress(files)
     write_record = write if sys.stdout.isatty() else click.echo
     header = form.header()
@@ -100,12 +128,12 @@ def _report_faces(estimator: Estimator, files: list[Found], form: FaceFormat, dr
     for found in steps:
         result = found.error or next(results)
         if isinstance(result, InputError):
-            faces = []
+            results_of_file = []
             error: str | None = str(result)
         else:
-            faces = result
-            error = _draw(found.path, faces, draw) if draw else None
-        record = form.record(str(found.path), faces, error)
+            results_of_file = result
+            error = _draw(found.path, result, draw) if draw else None
+        record = form.record(str(found.path), results_of_file, error)
         # The header waits for the first record, so that a model that cannot be loaded prints no empty table.
         write_record(f"{header}\n{record}" if header else record, sys.stdout)
         header = None
@@ -125,12 +153,12 @@ def _with_progress(files: list[Found]) -> tuple[Iterable[Found], Callable[[str, 
     return tqdm(files, unit=" images", leave=False), tqdm.write
 
 
-def _draw(path: Path, faces: list[Face], folder: Path) -> str | None:
+def _draw(path: Path, results: Sequence[Face | Person], folder: Path) -> str | None:
     """Returns the error, if there is one."""
     from edgeage.cli.output.photo import save_annotated  # Pillow's drawing is slow to import
 
     try:
-        save_annotated(path, faces, folder)
+        save_annotated(path, results, folder)
     except InputError as error:
         return str(error)
     return None

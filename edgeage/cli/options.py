@@ -8,7 +8,7 @@ import click
 
 from edgeage.backends.choice import DEVICES
 from edgeage.face.scan import MIN_FACE_WIDTH
-from edgeage.models.manifest import DEFAULT_FACE_MODEL, DEFAULT_GAIT_MODEL, PRECISIONS
+from edgeage.models.manifest import DEFAULT_FACE_MODEL, DEFAULT_GAIT_MODEL, PEOPLE_MODEL, PRECISIONS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -18,6 +18,9 @@ min_face_option = click.option(
 )
 gait_model_option = click.option(
     "--gait-model", "gait", default=DEFAULT_GAIT_MODEL, show_default=True, help="A bundled name or a folder."
+)
+people_model_option = click.option(
+    "--people-model", "people", default=PEOPLE_MODEL, help="A folder with your own person detector."
 )
 
 

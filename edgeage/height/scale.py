@@ -36,13 +36,13 @@ class _Crowd(NamedTuple):
 
 
 _CROWDS = (
-    _Crowd(0.3, child_share=0.01),  # an office
-    _Crowd(0.4, child_share=0.12),  # a street
+    _Crowd(0.32, child_share=0.01),  # an office
+    _Crowd(0.43, child_share=0.12),  # a street
     _Crowd(0.2, child_share=0.4),  # families
-    _Crowd(0.04, child_share=0.88),  # a school, and its classes
-    _Crowd(0.02, child_share=0.9, youngest=2, oldest=5),
-    _Crowd(0.02, child_share=0.9, youngest=6, oldest=8),
-    _Crowd(0.02, child_share=0.9, youngest=9, oldest=12),
+    _Crowd(0.02, child_share=0.88),  # a school, and its classes
+    _Crowd(0.01, child_share=0.9, youngest=2, oldest=5),
+    _Crowd(0.01, child_share=0.9, youngest=6, oldest=8),
+    _Crowd(0.01, child_share=0.9, youngest=9, oldest=12),
 )
 _TEENAGER_SHARE = 0.012  # of those who are not children, for each year of growth
 

@@ -1,7 +1,7 @@
 """Which detection continues which track: the costs, and their assignment."""
 
 from collections.abc import Container, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import lap
 import numpy as np
@@ -13,6 +13,7 @@ from edgeage.tracking.config import TrackerConfig
 from edgeage.tracking.kalman import negative_log_likelihood
 from edgeage.tracking.track import Track, TrackState
 
+Row = TypeVar("Row")
 Matches = dict[Track, int]  # each track's index among the detections, in the order of the tracks
 
 # Where a head sits on a body, in face heights. A face's centre is usually this far below the top of the body's box.
@@ -22,6 +23,7 @@ _MAX_HEAD_DEPTH = 2
 _MAX_HEAD_DEPTH_SHARE = 0.3  # of the body's height, where that is more
 _MIN_BODY_HEIGHT = 0.8
 _MAX_BODY_HEIGHT = 15
+_MAX_HEAD_COST = 2.1  # any place where a head can be costs less
 
 
 def match_bodies(
@@ -98,6 +100,13 @@ def match_faces(
             was_there = _iou(track.last_face, faces) >= config.same_place_iou
             costs[row, may_be_scenery & ~was_there] = np.inf
     return _assign(tracks, costs, config.max_face_cost)
+
+
+def faces_of_bodies(bodies: Floats, faces: Floats) -> dict[int, int]:
+    """Within one picture: by a body's index, that of the face on it."""
+    if not len(bodies) or not len(faces):
+        return {}
+    return _assign(range(len(bodies)), _head_costs(bodies, faces), _MAX_HEAD_COST)
 
 
 def sits_on_a_body(face: Floats, tracks: Sequence[Track], t: float) -> bool:
@@ -202,7 +211,7 @@ def _head_costs(bodies: NDArray[Any], faces: NDArray[Any]) -> Doubles:
     return np.where(fits, 4 * off_center**2 + 0.5 * np.minimum(np.abs(depth - _HEAD_DEPTH), 2), np.inf)
 
 
-def _assign(tracks: Sequence[Track], costs: Doubles, max_cost: float) -> Matches:
+def _assign(rows: Sequence[Row], costs: Doubles, max_cost: float) -> dict[Row, int]:
     finite_costs = np.minimum(costs, 2 * max_cost)
     _, columns, _ = lap.lapjv(finite_costs, extend_cost=True, cost_limit=max_cost)
-    return {track: column for track, column in zip(tracks, columns.tolist(), strict=True) if column >= 0}
+    return {row: column for row, column in zip(rows, columns.tolist(), strict=True) if column >= 0}

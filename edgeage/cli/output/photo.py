@@ -1,5 +1,6 @@
-"""Annotated copies of pictures, with each face's age distribution."""
+"""Annotated copies of pictures, with each face's or person's age distribution."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,9 @@ from edgeage.age import AGES, Age
 from edgeage.boxes import Box, FrameSize
 from edgeage.cli.output.files import new_file
 from edgeage.cli.output.style import FAINT, PANEL, WITH_AGE, WITHOUT_AGE, font
-from edgeage.cli.output.text import interval_text
 from edgeage.errors import InputError
 from edgeage.media.picture import load_picture
-from edgeage.results import Face
+from edgeage.results import Face, Person
 
 _MIN_SIDE = 640  # labels need room
 _MAX_SIDE = 4096  # larger copies only cost time
@@ -20,15 +20,15 @@ _MIN_PANEL_WIDTH = 84
 _PANEL_UNITS = 20  # across a face's panel; all its other lengths are in these units
 
 
-def save_annotated(source: Path, faces: list[Face], folder: Path) -> Path:
+def save_annotated(source: Path, found: Sequence[Face | Person], folder: Path) -> Path:
     image = Image.fromarray(load_picture(source).pixels)
     longest = max(image.size)
     scale = min(max(longest, _MIN_SIDE), _MAX_SIDE) / longest
     size = FrameSize(max(round(image.width * scale), 1), max(round(image.height * scale), 1))
     image = image.resize(size, reducing_gap=2)
     pen = ImageDraw.Draw(image, "RGBA")
-    for face in reversed(faces):  # the largest ends on top
-        _draw_face(pen, face, Box(*(edge * scale for edge in face.box)), size)
+    for each in reversed(found):  # the largest ends on top
+        _draw_box(pen, each.age, each.problem, Box(*(edge * scale for edge in each.box)), size)
     try:
         path = new_file(folder / f"{source.stem}.jpg")
         with path.open("wb") as file:
@@ -38,11 +38,12 @@ def save_annotated(source: Path, faces: list[Face], folder: Path) -> Path:
     return path
 
 
-def _draw_face(pen: ImageDraw.ImageDraw, face: Face, box: Box, size: FrameSize) -> None:
+def _draw_box(pen: ImageDraw.ImageDraw, age: Age | None, problem: str | None, box: Box, size: FrameSize) -> None:
+    has_curve = age is not None and age.model_info.tells_apart is None  # a coarse cue's curve is mostly the prior's
     width = max(box.width, _MIN_PANEL_WIDTH)
     unit = width / _PANEL_UNITS
-    height = unit * (10.5 if face.age else 4)
-    color = WITH_AGE if face.age else WITHOUT_AGE
+    height = unit * (10.5 if has_curve else 4)
+    color = WITH_AGE if age else WITHOUT_AGE
     pen.rectangle(box, outline=color, width=max(round(unit / 4), 1))
 
     left = max(min(box.center.x - width / 2, size.width - width), 0)
@@ -53,10 +54,10 @@ def _draw_face(pen: ImageDraw.ImageDraw, face: Face, box: Box, size: FrameSize) 
     else:
         top = size.height - height
     pen.rectangle((left, top, left + width, top + height), fill=PANEL)
-    label = f"{face.age.years:.0f}  ({interval_text(face.age)})" if face.age else f"no age: {face.problem}"
+    label = f"{age.group or round(age.years)}  ({age.range_label})" if age else f"no age: {problem}"
     pen.text((left + width / 2, top + 2 * unit), label, color, font(2.4 * unit), "mm")
-    if face.age:
-        _draw_distribution(pen, face.age, left + unit, top + 8.3 * unit, unit)
+    if age and has_curve:
+        _draw_distribution(pen, age, left + unit, top + 8.3 * unit, unit)
 
 
 def _draw_distribution(pen: ImageDraw.ImageDraw, age: Age, left: float, baseline: float, unit: float) -> None:

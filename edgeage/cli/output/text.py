@@ -9,7 +9,7 @@ from typing import Any
 
 from edgeage.age import Age
 from edgeage.cli.common import printable
-from edgeage.results import Visit
+from edgeage.results import Person, Visit
 
 AGE_COLUMNS = "age", "low", "high", "mean", "std"
 
@@ -20,6 +20,13 @@ def years_text(age: Age | None) -> str:
 
 def interval_text(age: Age | None) -> str:
     return age.range_label if age else ""
+
+
+def aged_by_cells(who: Person | Visit) -> tuple[str, str, str]:
+    """The age; how sure it is, or why there is none; and its cues."""
+    if who.age is None:
+        return "-", f"({who.problem})" if who.problem else "", "-"
+    return who.age.label, who.age.range_label, "+".join(who.cues) or who.age.cue
 
 
 def age_caption(age: Age | None) -> str:

@@ -2,7 +2,7 @@
 
 from datetime import tzinfo
 
-from edgeage.cli.output.text import interval_text, offset_text, route_text, start_text
+from edgeage.cli.output.text import aged_by_cells, offset_text, route_text, start_text
 from edgeage.population.ranking import Match
 from edgeage.results import Visit
 
@@ -13,7 +13,7 @@ MATCH_HEADER = _MATCH_ROW.format("rank", "chance", "age", "90% range", "by", "st
 
 
 def visit_row(visit: Visit) -> str:
-    return _VISIT_ROW.format(start_text(visit), f"{visit.end - visit.start:.1f}", *_age_cells(visit), route_text(visit))
+    return _VISIT_ROW.format(start_text(visit), f"{visit.end - visit.start:.1f}", *aged_by_cells(visit), route_text(visit))
 
 
 def match_row(rank: int, match: Match, tz: tzinfo | None) -> str:
@@ -21,10 +21,4 @@ def match_row(rank: int, match: Match, tz: tzinfo | None) -> str:
     chance = f"{match.probability:.1%}" if match.at_most is None else f"up to {match.at_most:.0%}"
     # A visit may span several files. Its `file` is the one with its shot, and only the shot's time counts from there.
     offset = offset_text(visit.shot.seconds) if visit.file and visit.shot else "-"
-    return _MATCH_ROW.format(rank, chance, *_age_cells(visit), start_text(visit, tz), offset, route_text(visit))
-
-
-def _age_cells(visit: Visit) -> tuple[str, str, str]:
-    if visit.age is None:
-        return "-", f"({visit.problem})" if visit.problem else "", "-"
-    return visit.age.label, interval_text(visit.age), "+".join(visit.cues) or visit.age.cue
+    return _MATCH_ROW.format(rank, chance, *aged_by_cells(visit), start_text(visit, tz), offset, route_text(visit))
