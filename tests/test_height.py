@@ -263,6 +263,13 @@ def test_no_age_comes_from_the_prior_alone():
     assert fuse([]) == fuse([by_body(1.5)]) == fuse([walk, by_body(5)]) == (None, ())
 
 
+@pytest.mark.parametrize(("senior_odds", "label"), [(1.5, "13+"), (0.2, "13-64"), (20, "65+")])
+def test_seniors_are_told_apart_only_where_the_body_says_something(senior_odds, label):
+    probs = by_body(0.1).probs * np.where(YEARS >= 65, senior_odds, 1)
+    body = Age(probs / probs.sum(), "body", "body", usual=passers_by(), tells_apart=(13, 65))
+    assert fuse([body]).age.label == label
+
+
 def test_other_cues_settle_a_face_that_is_in_doubt_and_leave_a_clear_one():
     doubtful, cues = fuse([face(13, 3), by_body(0.02)])
     assert (doubtful.cue, cues, doubtful.model_info.tells_apart) == ("face", ("face", "body"), None)

@@ -12,7 +12,8 @@ from edgeage.arrays import Doubles
 # Cues make some of the same mistakes, so each further one's likelihood is raised to a power under 1.
 _FURTHER_CUE_POWER = 0.75
 _BESIDE_A_FACE_POWER = 0.4
-_LIFE_STAGES = [0, CHILDHOOD_ENDS, 65]  # where each starts
+_OLD_AGE = 65
+_LIFE_STAGES = [0, CHILDHOOD_ENDS, _OLD_AGE]  # where each starts
 _MIN_LIKELIHOOD_RATIO = 3  # between two stages of life; with less, an age would be the prior's
 
 
@@ -33,7 +34,7 @@ def fuse(ages: Sequence[Age]) -> Fused:
     likelihoods = {age: _likelihood(age) for age in ages if age is not face}
     others = sorted(likelihoods, key=lambda age: -_information(likelihoods[age]))
     if face:
-        others = [age for age in others if _tells_something(likelihoods[age])]
+        others = [age for age in others if _differ(_by_stage(likelihoods[age]))]
         probs = face.probs * np.prod([likelihoods[age] ** _BESIDE_A_FACE_POWER for age in others], 0)
         age = replace(face, probs=probs / probs.sum()) if others else face
         return Fused(age, tuple(each.cue for each in (face, *others)))
@@ -42,11 +43,12 @@ def fuse(ages: Sequence[Age]) -> Fused:
 
     strongest, *further = others
     likelihood = likelihoods[strongest] * np.prod([likelihoods[age] ** _FURTHER_CUE_POWER for age in further], 0)
-    if not _tells_something(likelihood):
+    if not _differ(_by_stage(likelihood)):
         return Fused(None, ())
     probs = passers_by() * likelihood
     synthetic = any(age.synthetic for age in others)
-    fused = Age(probs / probs.sum(), strongest.cue, strongest.model, synthetic, passers_by(), _told_apart(others))
+    tells_apart = _told_apart(others, likelihood)
+    fused = Age(probs / probs.sum(), strongest.cue, strongest.model, synthetic, passers_by(), tells_apart)
     return Fused(fused, tuple(age.cue for age in others))
 
 
@@ -61,16 +63,23 @@ def _information(likelihood: Doubles) -> float:
     return float(passers_by() @ (relative * np.log(relative)))
 
 
-def _tells_something(likelihood: Doubles) -> bool:
-    by_stage = np.add.reduceat(passers_by() * likelihood, _LIFE_STAGES) / np.add.reduceat(passers_by(), _LIFE_STAGES)
-    return bool(by_stage.max() >= _MIN_LIKELIHOOD_RATIO * by_stage.min())
+def _by_stage(likelihood: Doubles) -> Doubles:
+    prior = passers_by()
+    return np.asarray(np.add.reduceat(prior * likelihood, _LIFE_STAGES) / np.add.reduceat(prior, _LIFE_STAGES))
 
 
-def _told_apart(ages: Sequence[Age]) -> tuple[int, ...] | None:
+def _differ(likelihoods: Doubles) -> bool:
+    return bool(likelihoods.max() >= _MIN_LIKELIHOOD_RATIO * likelihoods.min())
+
+
+def _told_apart(ages: Sequence[Age], likelihood: Doubles) -> tuple[int, ...] | None:
     edges: set[int] = set()
     for age in ages:
         tells_apart = age.model_info.tells_apart
         if tells_apart is None:
             return None
         edges.update(tells_apart)
+    _, *grown_stages = _by_stage(likelihood)
+    if not _differ(np.array(grown_stages)):  # a model that can tell seniors has nothing to say of this person
+        edges.discard(_OLD_AGE)
     return tuple(sorted(edges))

@@ -81,6 +81,8 @@ class Calibration:
         chosen = [walkers[index] for index in usable]
         reference = self._reference(fit, len(walkers))
         reading = scale.read(fit.sizes[usable], fit.errors[usable], _anchors(chosen), reference)
+        if reading is None:
+            return results[: len(present)]
         adult = reference if self.known else reading.adult
         for index, by_band in zip(usable.tolist(), reading.by_band, strict=True):
             metres = scale.adult_metres() * float(np.exp(fit.sizes[index] - adult.size)) if adult else None

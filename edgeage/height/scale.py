@@ -25,7 +25,10 @@ _CAMERA_ERRORS = {0.015: 0.6, 0.06: 0.3, 0.11: 0.1}
 _WRONG_SHARE = 0.025
 _WRONG_SIZES = -0.6, 0.3
 _WRONG_REFERENCE_SHARE = 0.01
-_MAX_SCALE_STD = 0.06  # beyond it the scale counts as unknown
+# A scale counts as known when it is this probable within this margin, even if half of all cameras watched schools.
+_MIN_SCALE_PROBABILITY = 0.75
+_SCALE_MARGIN = 0.11
+_MIN_SCHOOL_PROBABILITY = 0.6
 
 
 class _Crowd(NamedTuple):
@@ -44,6 +47,8 @@ _CROWDS = (
     _Crowd(0.01, child_share=0.9, youngest=6, oldest=8),
     _Crowd(0.01, child_share=0.9, youngest=9, oldest=12),
 )
+_IS_SCHOOL = np.array([crowd.child_share > 0.5 for crowd in _CROWDS])
+_CROWD_PRIOR = np.array([crowd.likelihood for crowd in _CROWDS])
 _TEENAGER_SHARE = 0.012  # of those who are not children, for each year of growth
 
 
@@ -56,7 +61,7 @@ class Reference(NamedTuple):
 
 class Reading(NamedTuple):
     by_band: Doubles  # a row per person: the probability of each band
-    adult: Reference | None  # None while the scale is unknown
+    adult: Reference | None  # None in a school whose scale is unknown
 
 
 @cache
@@ -70,10 +75,10 @@ def log_likelihoods(age: Age) -> Doubles:
     return np.asarray(np.log((np.bincount(BAND_OF_AGE, age.probs) + 1e-5) / np.bincount(BAND_OF_AGE, age.usual)))
 
 
-def read(sizes: Doubles, errors: Doubles, anchors: Doubles, reference: Reference | None) -> Reading:
+def read(sizes: Doubles, errors: Doubles, anchors: Doubles, reference: Reference | None) -> Reading | None:
     """`anchors` has a row of log likelihoods per person. Nobody's own counts for them: fusion adds it later.
 
-    Each person's prior is that of passers-by, unless the crowd is a school.
+    None while the crowd could as well be children as adults.
     """
     scales = np.median(sizes) + _SCALES
     densities = _densities(sizes, errors, scales)  # by person, camera error, scale and band
@@ -82,25 +87,36 @@ def read(sizes: Doubles, errors: Doubles, anchors: Doubles, reference: Reference
     by_person = np.log(densities @ (anchored[:, None, :, None] * mixes.T).astype(np.float32)).astype(np.float64)
 
     # By camera error, scale and crowd.
-    joint = by_person.sum(0) + np.log([crowd.likelihood for crowd in _CROWDS])
+    joint = by_person.sum(0) + np.log(_CROWD_PRIOR)
     joint += np.log(list(_CAMERA_ERRORS.values()))[:, None, None]
     if reference:
         std = np.hypot(reference.error, _SCALES[1] - _SCALES[0])
         joint += np.log(_normal(scales - reference.size, std) + _WRONG_REFERENCE_SHARE)[:, None]
 
+    posterior = np.exp(joint - joint.max()).sum(0)  # by scale and crowd
+    posterior /= posterior.sum()
+    adult = _adult_size(scales, posterior)
+    is_school = posterior[:, _IS_SCHOOL].sum() > _MIN_SCHOOL_PROBABILITY
+    if not (adult or is_school):
+        return None
+
     others = joint - by_person
     others = np.exp(others - others.max((1, 2, 3), keepdims=True))
-    is_school = np.array([crowd.child_share > 0.5 for crowd in _CROWDS])
-    own_priors = np.where(is_school[:, None], mixes, np.bincount(BAND_OF_AGE, passers_by()))
+    own_priors = mixes if is_school else np.tile(np.bincount(BAND_OF_AGE, passers_by()), (len(_CROWDS), 1))
     by_band = (others @ own_priors * densities).sum((1, 2))
-
-    by_scale = np.exp(joint - joint.max()).sum((0, 2))
-    by_scale /= by_scale.sum()
-    adult_size = float(by_scale @ scales)
-    adult_error = float(np.sqrt(by_scale @ (scales - adult_size) ** 2))
-    is_known = adult_error < _MAX_SCALE_STD and (reference or anchors.any())
-    adult = Reference(adult_size, adult_error) if is_known else None
     return Reading(by_band / by_band.sum(1, keepdims=True), adult)
+
+
+def _adult_size(scales: Doubles, posterior: Doubles) -> Reference | None:
+    by_scale = posterior.sum(1)
+    is_near = np.abs(scales - scales[by_scale.argmax()]) <= _SCALE_MARGIN
+    school_share = _CROWD_PRIOR[_IS_SCHOOL].sum()
+    sceptical = posterior @ np.where(_IS_SCHOOL, 1 / school_share, 1 / (1 - school_share))
+    if sceptical[is_near].sum() < _MIN_SCALE_PROBABILITY * sceptical.sum():
+        return None
+    size = np.average(scales[is_near], weights=by_scale[is_near])
+    variance = np.average((scales[is_near] - size) ** 2, weights=by_scale[is_near])
+    return Reference(float(size), float(np.sqrt(variance)))
 
 
 def _densities(sizes: Doubles, errors: Doubles, scales: Doubles) -> Floats:

@@ -18,7 +18,9 @@ class PeopleTable(PhotoFormat[Person]):
     def record(self, file: str, found: Sequence[Person], error: str | None) -> str:
         if not found:
             return _ROW.format("-", "-", "(unreadable)" if error else "(nobody)", "-", "", printable(file))
-        rows = [_ROW.format(person.id, *aged_by_cells(person), box_text(person.box), printable(file)) for person in found]
+        rows = [
+            _ROW.format(person.id, *aged_by_cells(person), box_text(person.box), printable(file)) for person in found
+        ]
         return "\n".join(rows)
 
 

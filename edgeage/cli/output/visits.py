@@ -13,7 +13,9 @@ MATCH_HEADER = _MATCH_ROW.format("rank", "chance", "age", "90% range", "by", "st
 
 
 def visit_row(visit: Visit) -> str:
-    return _VISIT_ROW.format(start_text(visit), f"{visit.end - visit.start:.1f}", *aged_by_cells(visit), route_text(visit))
+    return _VISIT_ROW.format(
+        start_text(visit), f"{visit.end - visit.start:.1f}", *aged_by_cells(visit), route_text(visit)
+    )
 
 
 def match_row(rank: int, match: Match, tz: tzinfo | None) -> str:
