@@ -40,6 +40,8 @@ CLIPS = (
 COMMANDS = """\
 estimate photos --at-least 18
 estimate photos --csv
+estimate photos --people
+estimate photos --people --csv
 estimate --gait walks --fps 30
 estimate --gait walks --csv
 watch clip.mp4 --name hall --start-time 2027-02-01T09:00 --tz UTC --line door=320,240,320,0 --zone 0,0,320,240 --db w.db
@@ -67,7 +69,7 @@ def regions(width, height):
 
 def print_visits(visits):
     for visit in visits:
-        age = f"{visit.age.cue} {visit.age.years:.1f} +- {visit.age.std:.1f}" if visit.age else "no age"
+        age = f"{'+'.join(visit.cues)} {visit.age.years:.1f} +- {visit.age.std:.1f}" if visit.age else visit.problem
         crossings = [f"{line} {direction} {seconds:.2f}" for line, direction, seconds in visit.crossings]
         dwell = [f"{zone} {seconds:.2f}" for zone, seconds in visit.dwell.items()]
         number = visit.id.rpartition("-")[2]

@@ -61,6 +61,7 @@ class Walker:
     width: float
     climb: float = 0  # metres over the whole walk
     walks: bool = True
+    stops: bool = False  # and is whole only from then on
 
 
 def person(age, rng):
@@ -120,6 +121,8 @@ def film(people, rng, camera=LOBBY, *, anchored=True, pan=0, wall=WALL, known=No
         side = rng.choice([-1, 1])
         for share in np.linspace(0, 1, 6 * FPS):
             share = share if walker.walks else 0.5 + 0.004 * rng.normal()
+            is_hidden = walker.stops and 0.05 < share < 0.45
+            share = min(share, 0.3) if walker.stops else share
             distance = first + (last - first) * share
             x = side * (2 * share - 1) * 0.4 * camera.nearest
             box = camera.box(x, distance, walker.metres, walker.width, walker.climb * share)
@@ -129,7 +132,8 @@ def film(people, rng, camera=LOBBY, *, anchored=True, pan=0, wall=WALL, known=No
             left = round(pan * frame) % (3 * SIZE.width)
             picture = Picture(wall[:, left : left + SIZE.width], True)
             sightings = associator.match(frame / FPS, SIZE, bodies, np.zeros((1, 12), np.float32), NO_BOXES)
-            cue.observe(Scene(picture, frame / FPS, sightings, Detections(bodies, None), None))
+            shown = bodies._replace(scores=np.float32([0.3])) if is_hidden else bodies
+            cue.observe(Scene(picture, frame / FPS, sightings, Detections(shown, None), None))
             associator.end_frame()
         ended = [event.track for event in associator.close() if isinstance(event, TrackEnded)]
         for track in (track for track in ended if track.state is TrackState.ENDED):
@@ -176,6 +180,7 @@ def test_people_of_one_size_say_nothing_without_an_anchor():
         Walker(40, 1.3, 1.1),  # and from the side
         Walker(40, 1.15, 0.62),  # bent, or behind a counter
         Walker(40, 1.3, 0.45, walks=False),  # seated
+        Walker(40, 1.3, 0.45, stops=True),  # comes in and sits down
         Walker(40, 1.7, 0.62, climb=-1.6),  # down some stairs
     ],
 )
@@ -184,6 +189,12 @@ def test_height_says_nothing_of_someone_who_is_not_upright_and_whole(adult):
     results, _ = film([*crowd(10, 0, rng), adult], rng)
     assert results[-2].by_height.prob(13) > 0.95
     assert results[-1].by_height is None
+
+
+def test_someone_who_walks_in_and_stands_is_measured():
+    rng = np.random.default_rng(4)
+    results, _ = film([*crowd(10, 0, rng), Walker(40, 1.75, 0.6, stops=True)], rng)
+    assert results[-1].by_height.prob(13) > 0.95
 
 
 @pytest.mark.parametrize("pan", [0.7, 3, 30])

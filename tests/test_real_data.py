@@ -146,7 +146,7 @@ def test_visitors_seen_from_behind_count_and_get_no_face_age(estimator, data, he
         if not number % 2:
             tracker.update(cv2.resize(frame.pixels(), (height * 16 // 9, height)), frame.t)
     visits = tracker.close()
-    assert len(visits) == 6 and all(not one.age or (one.age.cue == "gait" and one.age.years > 18) for one in visits)
+    assert len(visits) == 6 and not any("face" in one.cues or (one.age and one.age.years <= 18) for one in visits)
 
 
 @pytest.mark.parametrize(("clip", "people"), [(ONE_BY_ONE, 6), (WALKING, 2), ("TUD-Stadtmitte.mp4", 10)])

@@ -1,4 +1,4 @@
-"""The visits, the commands' output and the docs' programs are as release 0.3.0 gave them."""
+"""The visits, the commands' output and the docs' programs are as they were last recorded."""
 
 import json
 import re

@@ -32,7 +32,7 @@ from edgeage.visits.sink import Ending
 from edgeage.visits.watch import Watch
 
 PHOTO_GRAPHS = {"face-detector/proposer", "face-detector/refiner", "multifeature-lite/age"}
-VIDEO_GRAPHS = PHOTO_GRAPHS | {"person-detector/detector", "person-detector/segmenter", "gaitset/age"}
+VIDEO_GRAPHS = PHOTO_GRAPHS | {"person-detector/detector", "person-detector/segmenter", "gaitset/age", "body/age"}
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeage.age import YEARS_OF_CHILDHOOD, Age, ModelInfo, passers_by
 from edgeage.arrays import Doubles, Floats
-from edgeage.boxes import Box, FrameSize
+from edgeage.boxes import Box, FrameSize, Scale
 from edgeage.cues.cue import Cue, Scene
 from edgeage.height import learned, scale
 from edgeage.height.calibration import Calibration, Walker, Yardstick
@@ -69,20 +69,16 @@ class HeightCue:
 
     def observe(self, scene: Scene) -> Sequence[Track]:
         size = FrameSize.of(scene.picture.pixels)
-        walking = [seen for seen in scene.sightings if _is_measurable(seen, scene, size)]
-        if not walking:
-            return ()
-        if scene.t - self._checked_at >= _CHECK_SECONDS:
-            self._check_camera(scene)
-        if not self._is_steady:
-            return ()
-        for seen in walking:
+        for seen in scene.sightings:
+            if seen.body is None:
+                continue
             evidence = self._evidence.get(seen.track)
             if evidence is None:
                 evidence = self._evidence[seen.track] = _Evidence()
-            assert seen.body
-            if evidence.walk.add(Box(*(edge / size.height for edge in seen.body))):
-                self._has_new_steps = True
+            box = Scale(1 / size.height, 1 / size.height).box(seen.body)
+            is_walking = seen.track.is_walking()
+            if evidence.walk.wants(box, is_walking) and _is_whole(seen, scene, size) and self._camera_is_steady(scene):
+                self._has_new_steps |= evidence.walk.add(box, is_walking)
         if self._has_new_steps and scene.t - self._measured_at >= _MEASURE_SECONDS:
             self._measured_at = scene.t
             self._measure()
@@ -107,6 +103,11 @@ class HeightCue:
     def metres(self, track: Track) -> float | None:
         metres = self.assumed_metres(track)
         return round(metres, 2) if metres and self._calibration.known else None
+
+    def _camera_is_steady(self, scene: Scene) -> bool:
+        if scene.t - self._checked_at >= _CHECK_SECONDS:
+            self._check_camera(scene)
+        return self._is_steady
 
     def _check_camera(self, scene: Scene) -> None:
         self._checked_at = scene.t
@@ -137,13 +138,12 @@ class HeightCue:
 
     def _walker(self, track: Track, walk: Walk) -> Walker:
         ages = filter(None, (cue.age(track) for cue in self._anchors))
-        return Walker(walk.steps, walk.aspect, {age.cue: scale.log_likelihoods(age) for age in ages})
+        return Walker(walk.steps, walk.aspect, walk.is_standing, {age.cue: scale.log_likelihoods(age) for age in ages})
 
 
-def _is_measurable(seen: Sighting, scene: Scene, size: FrameSize) -> bool:
-    """Only someone who walks is known to be on their feet."""
+def _is_whole(seen: Sighting, scene: Scene, size: FrameSize) -> bool:
     box = seen.body
-    if box is None or box.height < _MIN_HEIGHT or not seen.track.is_walking():
+    if box is None or box.height < _MIN_HEIGHT:
         return False
     if box.margin_in(size) < _EDGE_MARGIN_HEIGHTS * box.height:
         return False

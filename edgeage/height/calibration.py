@@ -27,6 +27,7 @@ _MIN_WALKERS_TO_LEARN = 3
 class Walker(NamedTuple):
     steps: Sequence[Step]
     aspect: float  # their box's usual width over its height
+    is_standing: bool  # or seated: nobody can tell from a box
     anchors: dict[str, Doubles]  # by cue: the log likelihood of each age band
 
 
@@ -112,11 +113,12 @@ class Calibration:
 def _is_upright(walkers: Sequence[Walker], fit: Sizes, usual_aspect: float) -> Doubles:
     sizes, errors, unevenness = (column[: len(walkers)] for column in fit)
     below_the_tall = sizes - np.quantile(fit.sizes, 0.75)
-    max_ratios = np.where(
-        below_the_tall < _SHORT, _MAX_SHORT_ASPECT_RATIO * np.exp(-below_the_tall / 2), _MAX_ASPECT_RATIO
-    )
+    is_short = below_the_tall < _SHORT
+    may_be_seated = is_short & np.array([walker.is_standing for walker in walkers])
+    max_ratios = np.where(is_short, _MAX_SHORT_ASPECT_RATIO * np.exp(-below_the_tall / 2), _MAX_ASPECT_RATIO)
     ratios = np.array([walker.aspect for walker in walkers]) / usual_aspect
-    return np.asarray((ratios <= max_ratios) & (errors <= _MAX_ERROR) & (unevenness <= _MAX_UNEVENNESS))
+    is_measured = (errors <= _MAX_ERROR) & (unevenness <= _MAX_UNEVENNESS)
+    return np.asarray(is_measured & (ratios <= max_ratios) & ~may_be_seated)
 
 
 def _anchors(walkers: Sequence[Walker]) -> Doubles:
