@@ -64,7 +64,7 @@ def test_warmup_loads_what_will_be_used_and_no_more(opened, uses, graphs):
 
 
 def test_warmup_refuses_an_unknown_use_before_loading(opened):
-    with pytest.raises(EdgeAgeError, match="photos, video"):
+    with pytest.raises(EdgeAgeError, match="photos, people, video"):
         Estimator(device="cpu").warmup("photos", "film")
     assert opened == []
 
@@ -116,7 +116,7 @@ def test_a_photo_app_loads_nothing_of_video_or_the_store(python):
     assert not loaded & {"av", "sqlite3", "lap", "dateutil", "msgspec", "edgeage.visits", "edgeage.population"}
 
 
-class HeightCue:
+class FurtherCue:
     """A whole cue, as small as one can be."""
 
     def __init__(self):
@@ -130,22 +130,22 @@ class HeightCue:
         return ()
 
     def age(self, track):
-        return Age(np.eye(101)[8 if self.heights[track] < 100 else 40], cue="height")
+        return Age(np.eye(101)[8 if self.heights[track] < 100 else 40], "shoes", usual=np.full(101, 1 / 101, np.float32))
 
     def finish(self, track):
         self.finished.append(track.number)
 
 
 def test_a_further_cue_sees_all_tracks_and_ages_those_without_a_face(estimator, monkeypatch):
-    cue = HeightCue()
+    cue = FurtherCue()
     monkeypatch.setattr(wiring, "GaitCue", lambda *_, **__: cue)
     tracker = estimator.tracker()
     for number in range(6):
         boxes = [(400, 100, 430, 170), (500, 50, 540, 170), (40, 40, 170, 210)]
         people = tracker.update(showing((bust(), 40 + 2 * number)), number / 10, boxes=boxes)
     visits = tracker.close()
-    assert [person.age.cue for person in people] == ["height", "height", "face"]
-    assert [visit.age.years for visit in visits[:2]] == [8, 40]
+    assert [person.age.cue for person in people] == ["shoes", "shoes", "face"]
+    assert [visit.age.years for visit in visits[:2]] == pytest.approx([8, 40], abs=0.01)
     assert (cue.batch_sizes, cue.finished) == ({3}, [1, 2, 3])
 
 

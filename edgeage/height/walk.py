@@ -12,6 +12,7 @@ _ARRIVAL_HEIGHTS = 0.3  # someone who has come this far was on their feet
 _MIN_STEPS = 3
 _MAX_STEPS = 24
 _MAX_BOXES_A_STEP = 7
+_STANDING_BOXES_A_STEP = 4
 # A box's width over its height. A wider one is of someone who sits or bends, or of two people.
 _MAX_ASPECT = 0.75
 _MAX_STANDING_ASPECT = 0.45
@@ -58,7 +59,7 @@ class Walk:
         if is_walking:
             if math.hypot(box.center.x - start.center.x, box.y2 - start.y2) < self._step_heights * box.height:
                 return False
-        elif len(self._boxes) < _MAX_BOXES_A_STEP:
+        elif len(self._boxes) < _STANDING_BOXES_A_STEP:
             return False
         middle = sorted(self._boxes, key=lambda each: each.height)[len(self._boxes) // 2]
         self.steps.append(Step(middle.center.x, middle.y2, middle.height))
