@@ -17,14 +17,14 @@ class Groups(NamedTuple):
     names: dict[AgeRange, str]
 
     def is_merged(self, ages: AgeRange) -> bool:
-        """Whether these ages are several groups, which the cues could not tell apart."""
+        """Whether these ages reach over several groups, which the cues could not tell apart."""
         return any(ages.low < edge < ages.end for edge in self.edges)
 
     def title(self, ages: AgeRange) -> str:
         """Never a bare range, because spreadsheets take 5-9 for a date."""
         (years,) = group_names(ages)
         if self.is_merged(ages):
-            return f"age {years} (not told apart)"
+            return f"age {years} (merged)"
         return f"{self.names[ages]} ({years})" if self.names.get(ages) else f"age {years}"
 
 

@@ -82,18 +82,18 @@ class SectionBuilder:
         """Where a day's cues cannot tell some groups apart, it has one figure for them all, in a column of its own."""
         groups = self._groups
         tenths = dict(self._tallies[direction].tenths)
-        merged = [ages for ages in tenths if groups.is_merged(ages)]
+        asked = list(map(AgeRange, groups.edges, groups.edges[1:]))
         bounds = self._bounds(self._queries[direction])
-        for ages in sorted({*map(AgeRange, groups.edges, groups.edges[1:]), *merged}):
-            wider = [other for other in merged if other != ages and other.low < ages.end and ages.low < other.end]
-            if wider and ages not in tenths:
+        for ages in sorted({*asked, *tenths}, key=lambda ages: (ages.end, -ages.low)):
+            sharing = [other for other in tenths if other != ages and other.low < ages.end and ages.low < other.end]
+            if sharing and ages not in tenths:
                 continue
             values = tenths.get(ages, np.zeros_like(self._shares)) / TENTHS
-            # A zero would say that nobody was of this age, though some in the wider group may be.
-            is_open = np.any([tenths[other] for other in wider], axis=0) & (values == 0)
+            # A zero would say that nobody was of this age, though some in another column may be.
+            is_open = np.any([tenths[other] for other in sharing], axis=0) & (values == 0)
             total = float(values.sum()) if self._has_figures.any() else None
             own_bounds = None
-            if total is not None and ages in bounds and not wider and ages not in merged:
+            if total is not None and ages in bounds and not sharing:
                 low, high = bounds[ages]
                 own_bounds = min(low, np.floor(total)), max(high, np.ceil(total))
             shown = self._has_figures & ~is_open

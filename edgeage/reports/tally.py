@@ -43,7 +43,7 @@ class Tally:
         self.unknown[row] += counts.unknown
         for ages, amount in tenths.items():
             self.tenths[ages][row] += amount
-        for cue, people in {"face": counts.by_face, "gait": counts.by_gait}.items():
+        for cue, people in counts.by_cue.items():
             if people:
                 self.by_cue[cue][row] += people
 

@@ -16,6 +16,8 @@ from edgeage.store.store import Store
 from edgeage.times import from_timestamp, timezone_name
 
 MAX_VISITS = 1_000_000  # a sheet has hardly more rows
+_LEVEL = 0.9
+_SUREST = 0.99
 
 
 @contextmanager
@@ -33,8 +35,9 @@ def visit_table(store: Store, tz: tzinfo | None, filters: Filters) -> Iterator[T
             Heading("source"),
             Heading("seconds", "0.0"),
             Heading("age", "0.0"),
-            Heading("age from (90%)", "0"),
-            Heading("age to (90%)", "0"),
+            Heading("age from", "0"),
+            Heading("age to", "0"),
+            Heading("chance of that range", "0%"),
             Heading("cues"),
             Heading("problem"),
             *(Heading(f"line {line} {direction}", "0") for line in lines for direction in DIRECTIONS),
@@ -61,7 +64,11 @@ def _row(visit: Visit, lines: Sequence[str], zones: Sequence[str], tz: tzinfo | 
     ]
 
 
-def _age_cells(age: Age | None) -> tuple[Cell, Cell, Cell]:
-    if age is None or age.model_info.child_or_adult_only:
-        return None, None, None
-    return round(age.years, 1), *age.interval()
+def _age_cells(age: Age | None) -> tuple[Cell, Cell, Cell, Cell]:
+    """Where the cues tell only a group, its years would be the prior's, so that group is the range."""
+    if age is None:
+        return None, None, None, None
+    group = age.group
+    if group:
+        return None, group.start, group.end - 1, round(min(age.prob(*group), _SUREST), 2)
+    return round(age.years, 1), *age.interval(_LEVEL), _LEVEL

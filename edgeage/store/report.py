@@ -65,7 +65,10 @@ class PlaceQuery(Query):
         )
 
     def count_together(self, chosen: Indices, parts: Indices, edges: Sequence[int]) -> list[Counts]:
-        """A count for each part of the chosen events, under one estimate of their mix. `chosen` rises."""
+        """A count for each part of the chosen events, under one estimate of their mix. `chosen` rises.
+
+        Groups that their cues cannot tell apart are merged.
+        """
         numbers = self.events.visits[chosen]
 
         def read(members: Indices) -> Iterator[Batch]:
@@ -73,7 +76,7 @@ class PlaceQuery(Query):
                 yield Batch(members[batch.members], batch.probs, batch.rows)
 
         crowd = Crowd(self._models, self.events.models[chosen], parts.astype(np.int32), int(parts.max()) + 1, read)
-        return count_crowd(crowd, edges, DEFAULT_METHOD)
+        return [counts.merged for counts in count_crowd(crowd, edges, DEFAULT_METHOD)]
 
     def visits(self, numbers: Ints) -> Iterator[Visit]:
         """In the order given."""
