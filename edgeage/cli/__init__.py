@@ -11,6 +11,7 @@ _MODULE_OF_COMMAND = {
     "demo": "estimate",
     "estimate": "estimate",
     "watch": "watch",
+    "preview": "preview",
     "search": "store",
     "count": "store",
     "report": "report",

@@ -94,7 +94,8 @@ def _jobs(
             continue
         # Unnamed sources with one start time were filmed side by side.
         key = position if config.start_time and not config.name else (config.name, config.start_time)
-        files.setdefault(key, (config, []))[1].append(source)
+        _, group = files.setdefault(key, (config, []))
+        group.append(source)
     for config, group in files.values():
         one_camera = bool(config.name or config.start_time)
         found = sort_files(group, checked_timezone(config.tz), one_camera=one_camera, skipped=draw)
@@ -115,6 +116,7 @@ class _Printer(StreamListener):
         self._as_json = as_json
         self._draw = draw
         self._lock = threading.Lock()
+        self._own = threading.local()  # what belongs to the stream that this thread is watching
 
     @contextmanager
     def watching(self, watch: Watch) -> Iterator[None]:
@@ -124,6 +126,7 @@ class _Printer(StreamListener):
 
                 video = stack.enter_context(closing(AnnotatedVideo(self._draw, watch.name, watch.config.regions)))
                 watch.on_frame = video.add
+                self._own.video = video
             yield
             if watch.health.dropped:
                 self.warn(
@@ -131,6 +134,8 @@ class _Printer(StreamListener):
                 )
 
     def visited(self, visit: Visit) -> None:
+        if self._draw:
+            self._own.video.end_visit(visit)
         line = json_line(visit.to_dict()) if self._as_json else visit_row(visit)
         with self._lock, tqdm.external_write_mode():
             click.echo(line)
