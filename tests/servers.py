@@ -115,12 +115,12 @@ class Service(Server):
             self.token = until(lambda: made.exists() and made.read_text().strip())
         return self
 
-    def request(self, path, body=None, **headers):
+    def request(self, path, body=None, method=None, **headers):
         """The status, and the answer."""
         given = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
             named = {name.replace("_", "-"): value for name, value in headers.items()}
-            connection.request("GET" if body is None else "POST", path, body, given | named)
+            connection.request(method or ("GET" if body is None else "POST"), path, body, given | named)
             response = connection.getresponse()
             content = response.read()
         return response.status, json.loads(content) if "json" in response.headers["content-type"] else content.decode()

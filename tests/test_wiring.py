@@ -130,7 +130,9 @@ class FurtherCue:
         return ()
 
     def age(self, track):
-        return Age(np.eye(101)[8 if self.heights[track] < 100 else 40], "shoes", usual=np.full(101, 1 / 101, np.float32))
+        return Age(
+            np.eye(101)[8 if self.heights[track] < 100 else 40], "shoes", usual=np.full(101, 1 / 101, np.float32)
+        )
 
     def finish(self, track):
         self.finished.append(track.number)

@@ -19,6 +19,19 @@ def token_file(db: Path) -> Path:
     return db.with_suffix(".token")
 
 
+def write_privately(path: Path, content: bytes) -> None:
+    """Only its owner can read the file. After a power cut it is whole: the old one or the new."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
 def own_token(db: Path) -> str:
     """Made once and kept beside the store, so that links and scripts survive a restart."""
     path = token_file(db)
@@ -31,9 +44,7 @@ def own_token(db: Path) -> str:
                 if len(kept) >= _TOKEN_BYTES:
                     return kept
         token = secrets.token_hex(_TOKEN_BYTES)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:  # only its owner can read it
-            file.write(f"{token}\n")
-        Path(file.name).replace(path)
+        write_privately(path, f"{token}\n".encode())
     except OSError as error:
         raise StoreError(f"The token cannot be kept in {path}: {error.strerror}. Set http.token instead.") from error
     return token

@@ -17,7 +17,7 @@ from edgeage.media.footage import Footage, find_footage
 from edgeage.media.sources import parse_source
 from edgeage.models.manifest import Model, bundled_names
 from edgeage.parsing import parse_time
-from edgeage.service.schema import CameraTable, EstimatorTable, Http, Mqtt, TopTable
+from edgeage.service.schema import CameraTable, EstimatorTable, Http, Mqtt, SetupTable, TopTable
 from edgeage.service.tables import TomlTable
 from edgeage.times import checked_timezone
 from edgeage.visits.config import StreamConfig
@@ -37,6 +37,10 @@ class Camera:
     footage: Footage
     stream: StreamConfig
 
+    @property
+    def name(self) -> str:
+        return stream_name(self.footage, self.stream)
+
 
 @dataclass(frozen=True)
 class Config:
@@ -47,6 +51,8 @@ class Config:
     http: Http
     cameras: list[Camera]
     mqtt: Mqtt | None
+    allows_setup: bool  # on the page
+    folders: list[Path]  # whose files may be added there
     secret_file: Path | None = None  # the TOML file, if it holds a token or a password
 
 
@@ -70,6 +76,7 @@ def read_config(
             db = _beside(folder, top.db) if top.db else platformdirs.user_data_path("edgeage") / "visits.db"
         cameras = _cameras(top.camera, folder, timezone)
         mqtt = None if top.mqtt is None else _mqtt(top.mqtt, folder)
+        setup = TomlTable(top.setup, "setup").convert(SetupTable)
         has_addresses = any(camera.footage.source.kind in ("url", "pipeline") for camera in cameras)
         has_secrets = has_addresses or (mqtt and mqtt.password) or "token" in TomlTable(top.http, "http").entries
         return Config(
@@ -80,6 +87,8 @@ def read_config(
             estimator=_estimator(top.estimator, folder),
             cameras=cameras,
             mqtt=mqtt,
+            allows_setup=setup.enabled,
+            folders=[_beside(folder, path).absolute() for path in setup.folders],
             secret_file=path if has_secrets else None,
         )
 
@@ -129,7 +138,7 @@ def _cameras(tables: list[dict[str, Any]], folder: Path, timezone: tzinfo | None
     cameras = []
     for number, entries in enumerate(tables, 1):
         cameras += _cameras_of(entries, f"camera[{number}]", folder, timezone)
-    if len({stream_name(camera.footage, camera.stream) for camera in cameras}) < len(cameras):
+    if len({camera.name for camera in cameras}) < len(cameras):
         raise InputError("camera.name is the same for two cameras; expected a name for each.")
     return cameras
 

@@ -1,6 +1,7 @@
 """Who may ask: holders of the token. Never other web sites."""
 
 import hmac
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -9,7 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from edgeage.service.config import is_loopback
 
-PAGE_PATHS = "/", "/page.js", "/page.css"
+_PAGE = Path(__file__).parent / "page"
+PAGE_FILES = {"/": _PAGE / "index.html", **{f"/{file.name}": file for file in _PAGE.iterdir()}}  # by path
 _HEADERS = [
     (
         b"content-security-policy",
@@ -52,7 +54,7 @@ class Guard:
         scope["trusted"] = scheme.lower() == "bearer" and hmac.compare_digest(token.encode(), self._token.encode())
         if self._open_to_local and (refused := _refusal_without_token(scope["path"], headers)):
             return refused
-        open_paths = [*PAGE_PATHS, "/healthz", *(["/v1/estimate"] if self._open_to_local else [])]
+        open_paths = [*PAGE_FILES, "/healthz", *(["/v1/estimate"] if self._open_to_local else [])]
         if scope["trusted"] or scope["path"] in open_paths:
             return None
         return refusal(401, "This service needs its token, in the header Authorization: Bearer TOKEN.")

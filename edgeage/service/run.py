@@ -16,12 +16,15 @@ from edgeage import __version__
 from edgeage.errors import InputError, StoreError
 from edgeage.estimator import Estimator
 from edgeage.service import access, systemd
+from edgeage.service.camera_routes import CameraRoutes
 from edgeage.service.cameras import Cameras
 from edgeage.service.config import Config
 from edgeage.service.connections import ImpatientProtocol
 from edgeage.service.fleet import Central, Device, Link
 from edgeage.service.routes import Api
 from edgeage.service.schema import Http
+from edgeage.service.setup import Setup
+from edgeage.service.store_routes import StoreRoutes
 from edgeage.store.store import Store
 
 log = logging.getLogger("edgeage")
@@ -40,9 +43,11 @@ def serve(config: Config) -> None:
         store = stack.enter_context(_open_store(config))
         token = config.http.token or access.own_token(config.db)
         link = _link(config, store)
-        _warm_up(estimator, config)
-        cameras = Cameras(config.cameras, estimator, store)
-        server = _server(Api(config, estimator, store, partial(_health, cameras, store, link)).app(token))
+        cameras = Cameras(estimator, store)
+        setup = Setup(config, cameras)
+        _warm_up(estimator, config, has_cameras=bool(setup.names))
+        routes = [*StoreRoutes(store, config.timezone).routes(), *CameraRoutes(config, store, cameras, setup).routes()]
+        server = _server(Api(config, estimator, partial(_health, cameras, store, link)).app(token, routes))
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again once it has stopped
             previous_handler = signal.signal(number, server.handle_exit)
             stack.callback(signal.signal, number, previous_handler)
@@ -58,8 +63,8 @@ def serve(config: Config) -> None:
             link.start()
             stack.callback(link.stop)
         threading.Thread(target=_verify, args=(store,), name="edgeage verify", daemon=True).start()
-        cameras.start()
         stack.callback(cameras.stop)
+        setup.start()
         stack.callback(systemd.notify, "STOPPING=1")
         asyncio.run(_until_stopped(server, listener, store, cameras))
 
@@ -98,9 +103,9 @@ def _link(config: Config, store: Store) -> Link | None:
     return Central(config.mqtt, store) if config.mqtt.role == "central" else Device(config.mqtt, store)
 
 
-def _warm_up(estimator: Estimator, config: Config) -> None:
+def _warm_up(estimator: Estimator, config: Config, *, has_cameras: bool) -> None:
     is_central = config.mqtt is not None and config.mqtt.role == "central"
-    if config.cameras:
+    if has_cameras:
         estimator.warmup("photos", "video")
     elif not is_central:  # a centre without cameras may never need a model
         estimator.warmup("photos")
@@ -124,7 +129,7 @@ def _server(app: ASGIApp) -> uvicorn.Server:
 
 
 def _health(cameras: Cameras, store: Store, link: Link | None) -> dict[str, Any]:
-    statuses = cameras.statuses()
+    statuses = list(cameras.statuses().values())
     mqtt = link.status() if link else None
     store_problem = store.problem
     if cameras.any_stuck:

@@ -33,6 +33,7 @@ Host = Annotated[str, _text("a host name or address in quotes, without a scheme 
 Text = Annotated[str, _text("text in quotes")]
 FilePath = Annotated[str, _text("a file's path in quotes")]
 ModelName = Annotated[str, _text("a bundled model's name or a folder, in quotes")]
+Flag = Annotated[bool, Meta(description="true or false")]
 Table = Annotated[dict[str, Any], Meta(description="a table")]
 
 
@@ -43,6 +44,7 @@ class TopTable:
     timezone: Annotated[str, _text('a zone such as "Europe/Paris"')] | None = None
     estimator: Table = field(default_factory=dict)
     http: Table = field(default_factory=dict, repr=False)
+    setup: Table = field(default_factory=dict)
     mqtt: Table | None = field(default=None, repr=False)
     camera: Annotated[list[dict[str, Any]], Meta(description="a [[camera]] table for each")] = field(
         default_factory=list, repr=False
@@ -72,6 +74,14 @@ class Http:
 
 
 @dataclass(frozen=True)
+class SetupTable:
+    enabled: Flag = True
+    folders: Annotated[list[FilePath], Meta(description='a list of folders, such as ["/mnt/recorder"]')] = field(
+        default_factory=list
+    )
+
+
+@dataclass(frozen=True)
 class CameraTable:
     source: Annotated[
         int | Annotated[str, Meta(min_length=1)],
@@ -88,5 +98,5 @@ class Mqtt:
     password: Text | None = field(default=None, repr=False)
     device: Text | None = None
     topic: Annotated[str, _text("a topic in quotes, without + or #", r"[^\0+#$][^\0+#]*")] = "edgeage"
-    tls: Annotated[bool, Meta(description="true or false")] = False
+    tls: Flag = False
     ca_file: FilePath | None = None

@@ -9,7 +9,7 @@ import msgspec.inspect
 
 from edgeage.errors import InputError
 from edgeage.service import schema
-from edgeage.visits.config import NamedShapes, Setting, Shapes, StreamConfig
+from edgeage.visits.config import StreamConfig
 
 Schema = TypeVar("Schema")
 _MAX_SHOWN = 60
@@ -23,6 +23,7 @@ _KEYS = {
     "": _keys_of(schema.TopTable),
     "estimator": _keys_of(schema.EstimatorTable),
     "http": _keys_of(schema.Http),
+    "setup": _keys_of(schema.SetupTable),
     "camera": _keys_of(schema.CameraTable, StreamConfig),
     "mqtt": _keys_of(schema.Mqtt),
 }
@@ -63,14 +64,15 @@ class TomlTable:
     def stream_settings(self) -> dict[str, Any]:
         """Its keys that are fields of `StreamConfig`, by their own checks."""
         values = {}
-        for key, setting in StreamConfig.settings().items():
+        for key, declared in StreamConfig.settings().items():
             if key not in self.entries:
                 continue
+            setting = declared.in_file
             value = self.entries[key]
             try:
                 setting.check(key, value)
             except InputError as error:
-                if _holds_shapes(setting, value) and not _may_be_secret(key, value):
+                if setting.holds_shapes(value) and not _may_be_secret(key, value):
                     raise InputError(f"{self._prefix}{key}: {error}") from None  # which names the shape at fault
                 raise self._wrong(key, setting.kind.expected) from None
             values[key] = value
@@ -78,12 +80,6 @@ class TomlTable:
 
     def _wrong(self, key: str, expected: str) -> InputError:
         return InputError(f"{self._prefix}{key} is {_shown(key, self.entries[key])}; expected {expected}.")
-
-
-def _holds_shapes(setting: Setting, value: Any) -> bool:
-    if isinstance(setting.kind, NamedShapes):
-        return isinstance(value, dict)
-    return isinstance(setting.kind, Shapes) and isinstance(value, list)
 
 
 def _hint(key: str, section: str) -> str:
