@@ -23,7 +23,7 @@ from visitors import START, on_disk, visitors
 from edgeage import EdgeAgeError, Store
 from edgeage.cli import main
 from edgeage.results import Span
-from edgeage.store import pages, purging
+from edgeage.store import clock, pages, purging, retention
 from edgeage.store.replication import Outbox
 
 VISITS = visitors(300)
@@ -188,20 +188,78 @@ def test_verify_finds_damage_that_no_question_has_met(tmp_path):
         assert "damaged" in store.problem
 
 
-def test_nothing_of_a_large_purge_stays_on_the_disk(tmp_path):
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """So many visits that SQLite has moved rows between pages, and left copies of some."""
     rng = random.Random(0)
     visits = [replace(visit, id=f"<{rng.getrandbits(128):032x}>", age=None) for visit in visitors(12_000)]
-    with Store(tmp_path / "v.db") as store:
+    path = tmp_path_factory.mktemp("crowded") / "v.db"
+    with Store(path) as store:
         for first in range(0, len(visits), 500):
             store.add(visits[first : first + 500])
-        store.add(rng.sample(visits, 1000))  # rows that move can leave copies behind
+        store.add(rng.sample(visits, 1000))
+    return path
+
+
+def ids_in(content):
+    return {found.decode() for found in re.findall(rb"<[0-9a-f]{32}>", content)}
+
+
+@pytest.mark.parametrize("auto_vacuum", [False, True])
+def test_nothing_of_a_large_purge_stays_on_the_disk(crowded, tmp_path, auto_vacuum):
+    path = shutil.copy(crowded, tmp_path)
+    if auto_vacuum:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+    with Store(path) as store:
         store.purge(source="hall")
         store.purge(START + timedelta(days=1))
         content = on_disk(tmp_path)
         kept = {visit.id for visit in store}
+        store.verify()
     assert 4000 < len(kept) < 5000
-    assert {found.decode() for found in re.findall(rb"<[0-9a-f]{32}>", content)} == kept
+    assert ids_in(content) == kept
     assert b"hall" not in content
+
+
+@pytest.mark.parametrize("by_camera", [False, True])
+def test_nothing_that_retention_erases_stays_on_the_disk(crowded, tmp_path, monkeypatch, by_camera):
+    computer = Computer(monkeypatch, (START + timedelta(days=4)).timestamp())
+    monkeypatch.setattr(retention, "_CHECK_SECONDS", 1e-3)
+    path = shutil.copy(crowded, tmp_path)
+    with Store(path) as store, store.database.writing() as connection:
+        clock.start(connection, computer.wall)
+    with Store(path, retention_days=4) as store:
+        computer.run(2 * DAY)
+        time.sleep(1e-3)
+        if by_camera:
+            for _ in range(7):
+                store.add([])
+        else:
+            store.expire()
+        kept = {visit.id for visit in store}
+    assert 5500 < len(kept) < 6500
+    assert ids_in(on_disk(tmp_path)) == kept
+
+
+def test_wiping_harms_nothing_that_another_program_writes_meanwhile(crowded, tmp_path):
+    path = shutil.copy(crowded, tmp_path)
+    script = """
+import sys, time, edgeage, visitors
+with edgeage.Store(sys.argv[1]) as store:
+    print(flush=True)
+    for visit in visitors.visitors(200):
+        store.add(visit)
+        time.sleep(0.005)
+"""
+    with Store(path) as store, subprocess.Popen([sys.executable, "-c", script, path], stdout=-1, cwd=TESTS) as writer:
+        writer.stdout.readline()
+        wipes = 0
+        while writer.poll() is None:
+            wipes += store.database.wipe()
+        store.verify()
+        assert (writer.returncode, len(store)) == (0, 12_200)
+    assert wipes
 
 
 def test_a_purge_beside_a_reader_says_so_and_holds_up_no_writer(tmp_path, monkeypatch):
@@ -239,35 +297,32 @@ def test_a_purge_that_was_cut_short_is_finished_by_the_next_program(tmp_path, mo
 
 
 @pytest.mark.parametrize("reopened", [False, True])
-def test_a_purge_works_on_a_full_disk(tmp_path, reopened):
+def test_a_purge_works_on_a_full_disk(crowded, tmp_path, reopened):
     script = """
-import contextlib, sys, edgeage, visitors
-folder = sys.argv[1]
-store = edgeage.Store(f"{folder}/v.db")
-visits = visitors.visitors(1500)
-for first in range(0, 1500, 100):
-    store.add(visits[first : first + 100])
-if sys.argv[2] == "True":
+import contextlib, pathlib, re, shutil, sys, edgeage, visitors
+folder, original, reopened = sys.argv[1:]
+path = shutil.copy(original, folder)
+store = edgeage.Store(path)
+store.expire()
+if reopened == "True":
     store.close()
 with contextlib.suppress(OSError), open(f"{folder}/ballast", "wb", buffering=0) as ballast:
     while True:
         ballast.write(bytes(4096))
-if sys.argv[2] == "True":
-    store = edgeage.Store(f"{folder}/v.db")
+if reopened == "True":
+    store = edgeage.Store(path)
 with contextlib.suppress(edgeage.EdgeAgeError):  # as a camera would, it uses up any room that it finds
-    for visit in visits * 9:
+    for visit in store.changes(0, 500).visits:
         store.add(visit)
-print(store.purge(source="hall"), len(store), b"hall" in open(f"{folder}/v.db", "rb").read())
+erased = store.purge(source="hall")
+content = visitors.on_disk(pathlib.Path(folder))
+print(erased, len(store), len(set(re.findall(rb"<[0-9a-f]{32}>", content))), b"hall" in content)
 """
-    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=8m none "$0" && exec "$@"']
+    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=24m none "$0" && exec "$@"']
     if not shutil.which("unshare") or subprocess.run([*mount, tmp_path, "true"], capture_output=True).returncode:
         pytest.skip("needs user namespaces")
-    command = [*mount, tmp_path, sys.executable, "-c", script, tmp_path, str(reopened)]
-    assert subprocess.run(command, stdout=-1, text=True, check=True, cwd=TESTS).stdout.split() == [
-        "750",
-        "750",
-        "False",
-    ]
+    command = [*mount, tmp_path, sys.executable, "-c", script, tmp_path, crowded, str(reopened)]
+    assert subprocess.run(command, stdout=-1, text=True, check=True, cwd=TESTS).stdout == "6000 6000 6000 False\n"
 
 
 @pytest.fixture

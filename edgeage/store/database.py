@@ -3,6 +3,8 @@
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -10,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from edgeage.errors import StoreError
-from edgeage.store import clock, history
+from edgeage.store import clock, history, wiping
 from edgeage.store.links import Links
 from edgeage.store.migration import migrate
 from edgeage.store.schema import APPLICATION, FORMAT, create_tables
@@ -23,7 +25,6 @@ PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; P
 _OWNER_ONLY = 0o600  # SQLite gives the -wal and -shm files the same mode
 _RESERVE_BYTES = 2 << 20
 _RESERVE_SHARE = 1 / 6  # of the free space, at most
-_REBUILD_ROOM = 2.5  # times the file's size: for a temporary copy, and for the log
 _RETRY_SECONDS = 0.02
 _SIGNS_OF_DAMAGE = "malformed", "Could not decode", "no such table", "no such column", "unsupported file format"
 _NO_ROOM = {
@@ -61,8 +62,9 @@ class Database:
 
     def __init__(self, path: str | os.PathLike[str], create: bool) -> None:
         self.path = Path(path).expanduser()
+        self._absolute_path = self.path.absolute()  # the program may change its folder
         self.last_written: history.Position | None = None
-        self._reserve = self.path.with_name(f"{self.path.name}-reserve")
+        self._reserve = self._absolute_path.with_name(f"{self.path.name}-reserve")
         self._released_bytes = 0
         self._damage: str | None = None
         self._write_failure: str | None = None
@@ -98,7 +100,7 @@ class Database:
     @contextmanager
     def reading_apart(self) -> Iterator[sqlite3.Connection]:
         """Like `reading`, for work so long that other questions must not queue behind it."""
-        with self._explained(), closing(_Connection(self.path)) as own:
+        with self._explained(), closing(_Connection(self._absolute_path)) as own:
             own.sqlite.execute("BEGIN")
             yield own.sqlite
 
@@ -117,8 +119,8 @@ class Database:
         if has_written:
             self._write_failure = None
 
-    def scrub(self, patience: float) -> bool:
-        """Empties the write-ahead log, and returns whether what was deleted has now left the files.
+    def empty_log(self, patience: float) -> bool:
+        """Empties the write-ahead log, and returns whether the readers let it.
 
         It tries again and again, because SQLite would keep all writers out while it waited for a reader.
         """
@@ -132,15 +134,13 @@ class Database:
                 return False
             time.sleep(_RETRY_SECONDS)
 
-    def rebuild(self) -> bool:
-        """Writes the file anew, and returns whether there was room to.
-
-        When SQLite moves a row to another page it can leave a copy behind, which deleting the row does not overwrite.
-        """
-        if shutil.disk_usage(self.path).free < _REBUILD_ROOM * self.path.stat().st_size:
-            return False
-        with suppress(DiskError), self._turn(PATIENCE_SECONDS) as connection:
-            connection.execute("VACUUM")
+    def wipe(self) -> bool:
+        """Zeroes the copies that deleted rows may have left in the file, and returns whether it got its turn."""
+        command = [sys.executable, "-I", "-S", wiping.__file__, self._absolute_path]
+        with suppress(BusyError), self._explained():
+            outcome = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+            if outcome.returncode:
+                raise sqlite3.OperationalError(outcome.stderr.strip())
             return True
         return False
 
@@ -148,7 +148,7 @@ class Database:
         """Sets room aside in a file of zeros, since erasing needs some too."""
         with suppress(OSError):  # there is no room now
             if not self._reserve.exists():
-                free = shutil.disk_usage(self.path).free
+                free = shutil.disk_usage(self._absolute_path).free
                 # Room that came from the reserve goes back to it, before cameras can fill it.
                 size = max(min(_RESERVE_BYTES, int(free * _RESERVE_SHARE)), min(self._released_bytes, free))
                 if size >= _RESERVE_BYTES // 16:
@@ -195,7 +195,7 @@ class Database:
                 clock.start(connection, time.time())
             elif found < FORMAT:
                 migrate(connection)
-        self.scrub(0)
+        self.empty_log(0)
         self.keep_reserve()
 
     def _switch_to_wal(self) -> None:

@@ -18,8 +18,7 @@ from edgeage.store.seals import digest, put, unsealed
 from edgeage.store.writer import Writer, writing
 
 OWN = ""  # in place of a device: the store's own sources
-_UNSCRUBBED = "unscrubbed"  # the mark counts the purges whose data the write-ahead log may still hold
-_UNREBUILT = "unrebuilt"  # and this one, those of which the file may still hold scraps
+_UNSCRUBBED = "unscrubbed"  # the mark counts the erasures of which the files may still hold something
 _VISITS_AT_ONCE = 1000  # in a transaction, so that cameras get their turns between two
 _PAUSE_SECONDS = 0.01
 _SCRUB_SECONDS = 3.0
@@ -56,7 +55,7 @@ def order(database: Database, before: float | None, source: str | None) -> int:
     erased = finish(database)
     _with_room(database, lambda _: _record_order(database, before, source))
     erased += finish(database)
-    if not (scrub(database, _SCRUB_SECONDS) and (not rebuild(database) or scrub(database, _SCRUB_SECONDS))):
+    if not scrub(database, _SCRUB_SECONDS):
         raise StoreError(
             f"{erased} visits are gone from all results, but not yet from the disk: another program is reading"
             f" {database.path}. Purge again once it has finished."
@@ -87,31 +86,23 @@ def expire(database: Database, limit: float, patience: float) -> bool:
     return _with_room(database, step)
 
 
-def rebuild(database: Database) -> bool:
-    """Does so if a purge calls for it and there is room, and returns whether it did. A scrub has to follow."""
-    with database.reading() as connection:
-        waiting = read_mark(connection, _UNREBUILT)
-    if not (waiting and database.rebuild()):
-        return False
-    with database.writing() as connection:
-        connection.execute("DELETE FROM marks WHERE name = ? AND revision = ?", (_UNREBUILT, waiting))
-        _owe(connection, _UNSCRUBBED)
-    return True
+def owed_scrubs(database: Database, patience: float) -> int:
+    with database.writing(patience) as connection:  # a camera may call this, and must not queue behind a count
+        return read_mark(connection, _UNSCRUBBED)
 
 
 def scrub(database: Database, patience: float) -> bool:
-    """Whether all that was purged has left the files."""
+    """Whether all that was erased has left the files."""
     try:
-        with database.writing(patience) as connection:  # a camera may call this, and must not queue behind a count
-            waiting = read_mark(connection, _UNSCRUBBED)
+        owed = owed_scrubs(database, patience)
     except BusyError:
         return False
-    if not waiting:
+    if not owed:
         return True
-    if not _with_room(database, lambda _: database.scrub(patience)):
+    if not _with_room(database, lambda _: database.empty_log(patience) and database.wipe()):
         return False
-    with suppress(BusyError, DiskError), database.writing(patience) as connection:  # else it is only done again
-        connection.execute("DELETE FROM marks WHERE name = ? AND revision = ?", (_UNSCRUBBED, waiting))
+    with suppress(BusyError, DiskError), database.writing(_SCRUB_SECONDS) as connection:  # else it is only done again
+        connection.execute("DELETE FROM marks WHERE name = ? AND revision = ?", (_UNSCRUBBED, owed))
     database.keep_reserve()
     return True
 
@@ -187,8 +178,6 @@ def _carry_out(database: Database, pending: _Pending) -> int:
     def step(batch: int) -> tuple[int, bool]:
         with writing(database, PATIENCE_SECONDS) as writer:
             count = _erase_visits(writer, due, {"before": purge.before, "through": through}, batch, remember=remember)
-            if count:
-                _owe(writer.connection, _UNREBUILT)
             if count == batch:
                 return count, False
             whole = purge.source is not None
@@ -197,26 +186,26 @@ def _carry_out(database: Database, pending: _Pending) -> int:
             return count, True
 
     erased = 0
+    count = _VISITS_AT_ONCE
     while True:
-        count, is_done = _with_room(database, step)
+        count, is_done = _with_room(database, step, min(count + count // 8 + 1, _VISITS_AT_ONCE))
         erased += count
         if is_done:
             return erased
         time.sleep(_PAUSE_SECONDS)
 
 
-def _with_room(database: Database, step: Callable[[int], Result]) -> Result:
+def _with_room(database: Database, step: Callable[[int], Result], batch: int = _VISITS_AT_ONCE) -> Result:
     """Erasing writes to the log first. On a full disk it gives up the reserve, and takes smaller batches."""
-    batch = _VISITS_AT_ONCE
     while True:
         try:
             return step(batch)
         except DiskError:
             if batch == 1:
                 raise
-        batch = max(batch // 4, 1)
+        batch = max(batch // 2, 1)
         database.release_reserve()
-        database.scrub(0)
+        database.empty_log(0)
 
 
 def _erase_visits(writer: Writer, due: str, parameters: dict[str, float], batch: int, *, remember: bool) -> int:
@@ -236,7 +225,7 @@ def _erase_visits(writer: Writer, due: str, parameters: dict[str, float], batch:
         for (footage, _), moments in times.items():
             _remember(writer, footage, min(moments), max(moments) + _INSTANT)
     if rows:
-        _owe(connection, _UNSCRUBBED)
+        _owe_scrub(connection)
     return len(rows)
 
 
@@ -279,7 +268,7 @@ def _erase_the_rest(
             writer.links.remove(recording)
     if whole_sources or connection.total_changes > changes or read_mark(connection, _UNSCRUBBED):
         _erase_names(connection, among)
-        _owe(connection, _UNSCRUBBED)
+        _owe_scrub(connection)
 
 
 def _erase_names(connection: sqlite3.Connection, among: str) -> None:
@@ -307,8 +296,8 @@ def _remember(writer: Writer, footage: str, start: float, end: float) -> None:
     writer.connection.execute("INSERT INTO purged_footage VALUES (?, ?, ?, ?)", row)
 
 
-def _owe(connection: sqlite3.Connection, mark: str) -> None:
-    write_mark(connection, mark, read_mark(connection, mark) + 1)
+def _owe_scrub(connection: sqlite3.Connection) -> None:
+    write_mark(connection, _UNSCRUBBED, read_mark(connection, _UNSCRUBBED) + 1)
 
 
 def _among(sources: list[int] | None) -> str:

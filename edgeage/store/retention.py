@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from contextlib import suppress
 
@@ -24,21 +25,49 @@ class Retention:
         self._seconds = None if days is None else float(days) * 86_400
         self._due_at = -math.inf
         self._has_warned = False
+        self._scrubber: threading.Thread | None = None
 
     def apply(self) -> None:
         """Does all that is due."""
         while time.monotonic() >= self._due_at:
-            self._step(PATIENCE_SECONDS)
-            if time.monotonic() >= self._due_at:
+            if self._erase_some(PATIENCE_SECONDS):
+                self._scrub(0)
+            else:
                 time.sleep(_PAUSE_SECONDS)
 
     def apply_briefly(self) -> None:
         """For a camera's thread: one batch, with no waiting. `Store.problem` tells of a lasting failure."""
-        if time.monotonic() >= self._due_at:
-            with suppress(StoreError):
-                self._step(0)
+        if time.monotonic() < self._due_at or (self._scrubber and self._scrubber.is_alive()):
+            return
+        with suppress(StoreError):
+            if not self._erase_some(0):
+                return
+            if purging.owed_scrubs(self._database, 0):  # which reads the whole file
+                scrubber = threading.Thread(target=self._scrub_quietly, name="edgeage scrub")
+                scrubber.start()
+                self._scrubber = scrubber
+            else:
+                self._rest()
 
-    def _step(self, patience: float) -> None:
+    def wait(self) -> None:
+        """For what `apply_briefly` has left running."""
+        if self._scrubber:
+            self._scrubber.join()
+
+    def _scrub(self, patience: float) -> None:
+        if purging.scrub(self._database, patience):
+            self._rest()
+
+    def _scrub_quietly(self) -> None:
+        with suppress(StoreError):
+            self._scrub(_RETRY_SECONDS)
+
+    def _rest(self) -> None:
+        self._due_at = time.monotonic() + _CHECK_SECONDS
+        self._database.keep_reserve()
+
+    def _erase_some(self, patience: float) -> bool:
+        """Whether that was all."""
         self._due_at = time.monotonic() + _RETRY_SECONDS
         now = self._read_clock(patience)
         lag = time.time() - now
@@ -52,9 +81,8 @@ class Retention:
             )
         if self._seconds and not purging.expire(self._database, now - self._seconds, patience):
             self._due_at = -math.inf
-        elif purging.scrub(self._database, 0):
-            self._due_at = time.monotonic() + _CHECK_SECONDS
-            self._database.keep_reserve()
+            return False
+        return True
 
     def _read_clock(self, patience: float) -> float:
         try:

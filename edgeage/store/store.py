@@ -1,8 +1,6 @@
 """The store as callers see it."""
 
-import math
 import os
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime, tzinfo
@@ -26,7 +24,6 @@ from edgeage.times import checked_timestamp, checked_timezone
 
 _VISITS_AT_ONCE = 900
 _MAX_RETENTION_DAYS = 36_500
-_REBUILD_SECONDS = 3600  # between two, since a large fleet may pass on purges all day
 
 
 class Store:
@@ -53,7 +50,6 @@ class Store:
             raise InputError(f"retention_days is {retention_days!r}; expected a number of days above 0.")
         self.database = Database(path, create)
         self.retention = Retention(self.database, retention_days)
-        self._rebuilt_at = -math.inf
         with ExitStack() as on_failure:
             on_failure.enter_context(closing(self))
             with suppress(BusyError, DiskError):  # it can still be read, and this is tried again
@@ -196,8 +192,6 @@ class Store:
         """
         purging.finish(self.database)
         self.retention.apply()
-        if time.monotonic() - self._rebuilt_at > _REBUILD_SECONDS and purging.rebuild(self.database):
-            self._rebuilt_at = time.monotonic()
         purging.scrub(self.database, 0)
 
     def verify(self) -> None:
@@ -240,6 +234,7 @@ class Store:
 
     def close(self) -> None:
         """Lets the file go. Any later call raises."""
+        self.retention.wait()
         self.database.close()
 
     def _add_all(self, visits: Sequence[Visit], spans: Iterable[Span], replace: bool) -> int:
