@@ -53,7 +53,7 @@ class Play:
         self.stream = Stream(stream_id, name, self._clock, live=not files, camera=camera)
         self.recorder = Recorder(store)
         if files:
-            self.recalled = self.recorder.recall([stream_id])
+            self.recalled = self.recorder.recall(Part(stream_id, None))
         self.recorder.announce(name, StreamConfig(name=name, lines=lines, **options))
 
     def to(self, last, **step):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from fractions import Fraction
 from pathlib import Path
@@ -192,6 +193,62 @@ def test_a_file_that_grows_or_is_remuxed_counts_once(frames, tmp_path):
         assert totals(tmp_path / "v.db") == {"door": visits}
     run("watch", remux(tmp_path / "growing.ts", tmp_path / "copy.mkv"), *known)
     assert totals(tmp_path / "v.db") == {"door": 2}
+
+
+def write_growing(path, frames, lengths):
+    """Yields whenever it has so many frames, as a recorder does that is still writing; and when it is finished."""
+    options = {"movflags": "frag_keyframe+empty_moov"} if path.suffix == ".mp4" else {}
+    with av.open(path, "w", options={"flush_packets": "1", **options}) as container:
+        stream = container.add_stream("libx264", 10, {"g": "10", "tune": "zerolatency"}, width=640, height=240)
+        for number, frame in enumerate(frames):
+            if number in lengths:
+                yield
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
+        container.mux(stream.encode())
+    yield
+
+
+@pytest.mark.parametrize("suffix", [".ts", ".mkv", ".mp4"])
+def test_an_undated_file_that_grows_counts_once_and_keeps_its_settings(estimator, frames, tmp_path, suffix):
+    path = tmp_path / f"growing{suffix}"
+    settings = {"name": "door", "lines": DOOR}
+    with Store(tmp_path / "v.db") as store:
+        for visits, _ in zip((1, 2, 2), write_growing(path, frames, (71, 125)), strict=True):
+            with suppress(EdgeAgeError):  # it is cut short
+                list(estimator.watch(path, store=store, **settings))
+            settings = {}
+            assert [visit.source for visit in store] == ["door"] * visits
+        assert summary(store) == WHOLE
+
+
+def test_what_was_purged_does_not_come_back_in_a_file_that_has_grown(estimator, frames, tmp_path):
+    path = tmp_path / "growing.ts"
+    with Store(tmp_path / "v.db") as store:
+        for turn, _ in enumerate(write_growing(path, frames, (71, 125))):
+            with suppress(EdgeAgeError):
+                list(estimator.watch(path, store=store, lines=DOOR))
+            if turn == 0:
+                assert store.purge(source="growing.ts") == 1
+        assert summary(store) == WHOLE[1:]
+
+
+def test_another_recording_in_the_same_file_is_no_longer_version(estimator, frames, tmp_path):
+    with Store(tmp_path / "v.db") as store:
+        for people in (frames[:70], frames[:10] + frames[80:]):  # both start with the same empty view
+            path = write_video(tmp_path / "today.avi", people, codec="mjpeg", pixels="yuvj420p")
+            list(estimator.watch(path, store=store))
+        assert len(store) == 2
+
+
+@pytest.mark.parametrize("dated_first", [False, True])
+def test_a_file_that_gains_or_loses_the_time_in_its_name_counts_once(estimator, tmp_path, dated_first):
+    dated = write_video(tmp_path / "door_20270101_090000.mp4", passing())
+    plain = shutil.copy(dated, tmp_path / "clip.mp4")
+    with Store(tmp_path / "v.db") as store:
+        for path in (dated, plain) if dated_first else (plain, dated):
+            list(estimator.watch(path, store=store, tz="UTC"))
+        (visit,) = store
+    assert abs(visit.started_at - NINE) < timedelta(seconds=0.3)
 
 
 def test_a_folder_watched_again_without_its_settings_loses_nothing(door, tmp_path):

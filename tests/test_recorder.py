@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from scripted import DOOR, NINE, Passer, Play, home, passers, seconds_watched, totals, watch  # noqa: F401
+from scripted import DAY, DOOR, NINE, Computer, Passer, Play, home, passers, seconds_watched, totals, watch  # noqa: F401
 from visitors import full_disk, on_disk
 
 from edgeage import EdgeAgeError, Store
@@ -208,6 +208,43 @@ def test_a_clock_that_is_set_later_dates_what_came_before(store, wrong):
     assert sorted((visit.started_at - NINE).total_seconds() for visit in store) == [one.start for one in PEOPLE]
     assert [(row.key, row.counts.total) for row in store.count("hour", tz="UTC")] == [(NINE, 20)]
     assert seconds_watched(store) == 200
+
+
+EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+@pytest.mark.parametrize("ending", ["closed", "killed", "goes on"])
+def test_a_clock_that_is_set_after_the_watch_dates_its_visits(store, tmp_path, monkeypatch, eager, ending):
+    computer = Computer(monkeypatch, 0)
+    play = Play(store, PEOPLE, origin=EPOCH).to(200)
+    if ending == "closed":
+        play.close()
+    computer.run(500)
+    computer.wall = NINE.timestamp() + 500
+    Store(tmp_path / "visits.db").close()
+    if ending == "goes on":
+        play.origin = NINE
+        play.close()
+    assert sorted((visit.started_at - NINE).total_seconds() for visit in store) == [one.start for one in PEOPLE]
+    assert (totals(store, since=NINE), seconds_watched(store, line="door")) == ((20, 20), 200)
+
+
+def test_visits_of_a_boot_whose_clock_was_never_set_keep_no_time_and_expire(tmp_path, monkeypatch):
+    computer = Computer(monkeypatch, 0)
+    with Store(tmp_path / "v.db") as store:
+        Play(store, PEOPLE, origin=EPOCH).to(200).close()
+    computer.reboot(NINE.timestamp())
+    for remaining in (20, 0):
+        with Store(tmp_path / "v.db", retention_days=1) as store:
+            assert [visit.started_at for visit in store] == [None] * remaining
+        computer.run(2 * DAY)
+
+
+def test_a_clock_that_falls_back_to_1970_is_not_followed(store):
+    play = Play(store, PEOPLE).to(100)
+    play.origin = EPOCH
+    play.to(200).close()
+    assert [(row.key, row.counts.total) for row in store.count("hour", tz="UTC")] == [(NINE, 20)]
 
 
 def test_a_sleep_is_no_wrong_clock(store, monkeypatch):

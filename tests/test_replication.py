@@ -86,6 +86,58 @@ def test_a_purge_holds_everywhere_and_through_a_restore(open_store, tmp_path, at
     assert (len(device), len(centre)) == (1, 51)
 
 
+@pytest.mark.parametrize("purged", ["on the device", "a/door", "b/door", "a/door, before the change"])
+@pytest.mark.parametrize("centre_is_behind", [False, True])
+def test_purges_follow_a_device_that_was_renamed(open_store, purged, centre_is_behind):
+    device = open_store("a.db")
+    centre = open_store("c.db")
+    watch(device, PEOPLE, 0, 100)
+    watch(device, PEOPLE, 0, 100, camera="yard")
+    sync(Outbox(device), centre, "a")
+    watch(device, PEOPLE, 100, 200)
+    if centre_is_behind:
+        outbox = Outbox(device)
+        outbox.mark_sent(outbox.next_report())
+    if purged == "on the device":
+        device.purge(source="door")
+    elif purged.endswith("change"):
+        centre.purge(source="a/door")
+    sync(Outbox(device), centre, "b")
+    if purged == "a/door":
+        centre.purge(NINE + timedelta(days=1), source=purged)
+    elif purged == "b/door":
+        centre.purge(source=purged)
+    sync(Outbox(device), centre, "b")
+
+    later = list(range(101, 200, 10)) if purged.startswith("a/") else []  # those that came under the new name
+    yard = [("yard", start) for start in range(1, 100, 10)]
+    assert held(device) == [("door", start) for start in later] + yard
+    assert (held(centre, "a/"), held(centre, "b/")) == (yard, [("door", start) for start in later])
+
+
+def test_a_renamed_device_replaces_what_it_sent_under_its_old_name(open_store):
+    device = open_store("a.db")
+    centre = open_store("c.db")
+    for name, last in (("a", 100), ("b", 200), ("c", 250), ("a", 300)):
+        watch(device, PEOPLE, 0, last)
+        sync(Outbox(device), centre, name)
+        assert len(centre) == last / 10
+
+
+def test_a_copys_purge_spares_the_device_that_it_was_copied_from(open_store, tmp_path):
+    device = open_store("a.db")
+    centre = open_store("c.db")
+    watch(device, PEOPLE, 0, 100)
+    sync(Outbox(device), centre, "a")
+    copy = open_store(back_up(tmp_path / "a.db", tmp_path / "copy.db").name)
+    for store, name in ((copy, "b"), (device, "a"), (copy, "b")):
+        sync(Outbox(store), centre, name)
+    copy.purge(source="door")
+    for store, name in ((copy, "b"), (device, "a")):
+        sync(Outbox(store), centre, name)
+    assert (len(copy), len(device), len(centre)) == (0, 10, 10)
+
+
 def test_retention_is_each_stores_own_and_a_resend_does_not_undo_it(open_store):
     device = open_store("a.db")
     centre = open_store("c.db")
@@ -152,6 +204,9 @@ def test_the_centre_takes_format_1_and_keeps_out_what_it_purged(open_store):
     send(0, VISITS[:60])
     assert len(centre) == sum(visit.started_at >= limit for visit in VISITS[:60])
     assert seconds_watched(centre) == 0
+
+    send(60, [replace(VISITS[60], started_at=START.replace(year=1970))])
+    assert centre.count("hour")[-1].key is None
 
 
 class Site:

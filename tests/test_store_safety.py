@@ -11,17 +11,19 @@ import sys
 import time
 from contextlib import closing
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from filming import passing, write_video
 from scripted import DAY, NINE, Computer, Passer, Play, home, seconds_watched, sync, totals  # noqa: F401
 from visitors import START, on_disk, visitors
 
 from edgeage import EdgeAgeError, Store
 from edgeage.cli import main
+from edgeage.media.sources import fingerprint
 from edgeage.results import Span
 from edgeage.store import clock, pages, purging, retention
 from edgeage.store.replication import Outbox
@@ -54,23 +56,33 @@ INSERT INTO marks VALUES ('latest', 11), ('published', 11), ('identity', 77);
 """
 
 
-def write_format_1(path, recording):
-    """Ten people in a recording of 100 s, who each go in at the door."""
+def write_format_1(path, recording, unset_count=0):
+    """Ten people in a recording of 100 s, who each go in at the door.
+
+    With `unset_count` it is a camera, which saw so many of them before its clock was set.
+    """
+    file = None if unset_count else "/old/street.mp4"
     nine = NINE.timestamp()
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.executescript(FORMAT_1)
         events = []
         for number in range(10):
             t = 10 * number + 1
-            details = json.dumps([[["door", "in", t + 3]], {}, "/old/street.mp4", None])
-            started = (NINE + timedelta(seconds=t)).isoformat()
-            row = number, f"{recording}-{number + 1}", 1, -1, t, t + 6, started, nine + t, details, number + 1
+            details = json.dumps([[["door", "in", t + 3]], {}, file, None])
+            dated = t + (0 if number < unset_count else nine)
+            started = datetime.fromtimestamp(dated, timezone.utc).isoformat()
+            row = number, f"{recording}-{number + 1}", 1, -1, t, t + 6, started, dated, details, number + 1
             connection.execute("INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-            events += [(nine + t, number, 1, -1, 0), (nine + t + 3, number, 1, -1, 2)]
-        packed = np.array(events, pages.EVENT).tobytes()
-        connection.execute("INSERT INTO event_pages VALUES (0, ?, ?, ?)", (nine + 1, nine + 94, packed))
+            events += [(dated, number, 1, -1, 0), (dated + 3, number, 1, -1, 2)]
+        packed = np.array(events, pages.EVENT)
+        times = packed["time"]
+        connection.execute("INSERT INTO event_pages VALUES (0, ?, ?, ?)", (times.min(), times.max(), packed.tobytes()))
         connection.execute("INSERT INTO age_pages VALUES (0, ?)", (bytes(10 * 404),))
-        connection.execute("INSERT INTO spans VALUES (?, 1, ?, ?, 0, 11)", (f"{recording}-1", nine, nine + 100))
+        spans = (0, 10 * unset_count), (nine + 10 * unset_count, nine + 100)
+        for number, (start, end) in enumerate(spans):
+            if start < end:
+                row = f"{recording}-{number}", start, end, file is None
+                connection.execute("INSERT INTO spans VALUES (?, 1, ?, ?, ?, 11)", row)
     return path
 
 
@@ -124,6 +136,31 @@ def test_a_migrated_recording_that_is_watched_again_loses_nothing(tmp_path):
                 assert (totals(store, since=NINE), seconds_watched(store, line="door")) == ((10, 10), 100)
             sync(outbox, centre, "a")
         assert totals(centre) == (10, 10)
+
+
+def test_a_migrated_file_with_a_time_in_its_name_counts_once(estimator, tmp_path):
+    clip = write_video(tmp_path / "street_20260302_090000.mp4", passing())
+    with Store(write_format_1(tmp_path / "v.db", fingerprint(clip))) as store:
+        list(estimator.watch(clip, store=store, tz="UTC", lines={"door": ((320, 240), (320, 0))}))
+        assert totals(store) == (1, 1)
+
+
+@pytest.mark.parametrize("unset_count", [4, 10])
+def test_format_1_visits_from_1970_get_their_time_or_none(tmp_path, unset_count):
+    with Store(write_format_1(tmp_path / "v.db", RECORDING, unset_count)) as store:
+        store.verify()
+        rows = [(row.key, row.counts.total) for row in store.count("hour", line="door", tz="UTC")]
+        times = [visit.started_at and (visit.started_at - NINE).total_seconds() for visit in store]
+        if unset_count < 10:
+            assert (rows, times, seconds_watched(store)) == ([(NINE, 10)], list(range(1, 100, 10)), 100)
+        else:
+            assert (rows, times) == ([(None, 10)], [None] * 10)
+
+
+def test_retention_believes_a_weekend_between_an_old_stores_last_visit_and_its_upgrade(tmp_path, monkeypatch, caplog):
+    Computer(monkeypatch, NINE.timestamp() + 2 * DAY)
+    Store(write_format_1(tmp_path / "v.db", RECORDING), retention_days=90).close()
+    assert not caplog.text
 
 
 def test_a_new_store_is_private_and_an_empty_file_is_none(tmp_path):

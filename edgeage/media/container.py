@@ -22,7 +22,7 @@ from edgeage.media.decoders.base import DecodedFrame, Packet, timestamp_of
 from edgeage.media.decoders.choice import Choice, choose_decoder
 from edgeage.media.decoders.ffmpeg import SoftwareDecoder
 from edgeage.media.frame import Decoder, DecoderError, Frame
-from edgeage.media.sources import Source, address_digest, fingerprint
+from edgeage.media.sources import FINGERPRINT_DIGITS, Source, address_digest, fingerprint
 
 MAX_PIXELS = 8192 * 4608
 _SHORTFALL_SECONDS = 0.35  # a recording may end this much before the length that it states
@@ -67,7 +67,7 @@ class Container:
         if source.kind == "url" and self.seconds:
             # A recorder's files are often of one length, and differ only in their URLs' queries.
             identity = address_digest(source.address), self.seconds, self._container.size
-            self.recording = hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+            self.recording = hashlib.sha256(ascii(identity).encode()).hexdigest()[:FINGERPRINT_DIGITS]
 
     def frames(self) -> Iterator[Frame]:
         """A damaged recording gives all that can be read, and then raises."""
@@ -205,6 +205,22 @@ def read_header(source: Source) -> Header:
             with _open(source, timeout=0) as container:
                 return Header(dict(container.metadata), (container.duration or 0) / av.time_base, status.st_mtime)
     return Header({}, 0, 0)
+
+
+class FirstPacket(NamedTuple):
+    """A file's first video packet, which stays as it is while the file grows."""
+
+    digest: str
+    position: int
+    file_bytes: int
+
+
+def read_first_packet(path: str) -> FirstPacket | None:
+    with suppress(av.FFmpegError, OSError, ValueError), _open(Source("file", path, path), timeout=0) as container:
+        for packet in container.demux(container.streams.video[:1]):
+            digest = hashlib.sha256(bytes(packet)).hexdigest()[:FINGERPRINT_DIGITS]
+            return FirstPacket(digest, packet.pos or 0, Path(path).stat().st_size)
+    return None
 
 
 class _KeyFrames:

@@ -32,7 +32,7 @@ class Series:
         first = self._open_next()
         if first is None:
             raise self._all_errors()
-        self._clip, self._video = first
+        self.clip, self._video = first
         self.decoder = self._video.decoder
         self.recording = self._video.recording
         self.seconds = self._video.seconds if len(footage.clips) == 1 else None
@@ -44,7 +44,7 @@ class Series:
         interval = 0.0
         while True:
             offset = self._offset(max(t + interval, 0))
-            self.on_clip(self._clip, self._video.recording or "", offset)
+            self.on_clip(self.clip, self._video.recording or "", offset)
             previous = None
             try:
                 with closing(self._video):
@@ -59,7 +59,7 @@ class Series:
             following = self._open_next()
             if following is None:
                 break
-            self._clip, self._video = following
+            self.clip, self._video = following
             self.decoder = self._video.decoder
         if self._errors:
             raise self._all_errors()
@@ -77,9 +77,9 @@ class Series:
 
     def _offset(self, reached: float) -> float:
         """The present clip goes straight on from the last, unless its own time is clearly another."""
-        if self._start is None or self._clip.started is None:
+        if self._start is None or self.clip.started is None:
             return reached
-        stated = self._clip.started.timestamp() - self._start.timestamp()
+        stated = self.clip.started.timestamp() - self._start.timestamp()
         return reached if abs(stated - reached) <= SLACK_SECONDS else stated
 
     def _all_errors(self) -> InputError:

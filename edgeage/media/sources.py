@@ -25,6 +25,7 @@ _SECRET = re.compile(
 )
 _QUERY = re.compile(r"([?&][^=&\s]*=)[^&\s]*")
 _MARK_DIGITS = 6
+FINGERPRINT_DIGITS = 32
 _SAMPLES = 256
 _SAMPLE_BYTES = 1 << 16
 
@@ -102,12 +103,12 @@ def _camera(device: str, query: str) -> Source:
     return Source("pipeline", pipeline, device)
 
 
-def fingerprint(path: str) -> str:
-    """The same for every copy of a file. A long one is sampled, so that watching starts at once."""
+def fingerprint(path: str, start: int = 0, end: int | None = None) -> str:
+    """Of these bytes, and so the same for every copy of a file. Many are sampled, so that watching starts at once."""
     with Path(path).open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        digest = hashlib.sha256(str(size).encode())
-        for start in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):
-            file.seek(start)
-            digest.update(file.read(_SAMPLE_BYTES))
-    return digest.hexdigest()[:32]
+        end = file.seek(0, os.SEEK_END) if end is None else end
+        digest = hashlib.sha256(str(end).encode())
+        for position in range(start, end, max(end // _SAMPLES, _SAMPLE_BYTES)):
+            file.seek(position)
+            digest.update(file.read(min(_SAMPLE_BYTES, end - position)))
+    return digest.hexdigest()[:FINGERPRINT_DIGITS]

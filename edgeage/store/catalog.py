@@ -69,7 +69,7 @@ class Names:
             row = self._connection.execute("SELECT * FROM names WHERE number = ?", (number,)).fetchone()
             if row is None:
                 raise Damage
-            self._texts[number] = unsealed(row)[2]
+            _number, _role, self._texts[number] = unsealed(row)
         return self._texts[number]
 
     def add(self, role: str, text: str) -> int:

@@ -1,6 +1,7 @@
 """What can change in a store, as plain data: what a watch writes, and what a device tells its centre."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from edgeage.results import Visit
@@ -14,6 +15,16 @@ class Entry(NamedTuple):
     camera: str | None = None
     watch: str | None = None
     dated: float | None = None  # for one without a time: when it was first stored
+
+
+@dataclass
+class Piece:
+    """Time that was watched without a break, in seconds into the stream."""
+
+    start: float
+    end: float
+    view: View | None
+    recording: str | None
 
 
 class Watched(NamedTuple):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from edgeage.store.seals import put, unsealed
 
 UNSET_BEFORE = 1_577_836_800  # 2020: a clock that shows an earlier time has not been set
+BOOTED_BEFORE = 978_307_200  # 2001: such a clock starts in 1970 or 2000, and no footage is likely to be as old
 _JUMP_SECONDS = 60
 _MAX_DOWNTIME_SECONDS = 3 * 86_400  # a weekend without power is believed
 _MAX_DOWNTIME_SHARE = 0.25  # of the retention period
@@ -23,13 +24,18 @@ class Uptime(NamedTuple):
     seconds: float
 
 
+class _Offset(NamedTuple):
+    seconds: float  # the wall clock less `running`
+    seen: float  # `running` when the wall clock last had it
+
+
 class _Readings(NamedTuple):
-    """`running` counts the seconds known to have passed. An offset is the wall clock less that count."""
+    """`running` counts the seconds known to have passed."""
 
     boot: str
     uptime: float
     running: float
-    offsets: list[list[float]]  # each with the count at which it was last seen
+    offsets: list[_Offset]
 
 
 def uptime() -> Uptime:
@@ -41,8 +47,10 @@ def uptime() -> Uptime:
 
 
 def start(connection: sqlite3.Connection, last_known: float) -> None:
-    """For a store without readings. The time since `last_known` counts as not proven."""
-    offsets = [[last_known, 0.0]] if last_known >= UNSET_BEFORE else []
+    """For a store without readings. The time since `last_known` is believed as far as it would be between two boots."""
+    if time.time() - last_known <= _MAX_DOWNTIME_SECONDS:
+        last_known = time.time()
+    offsets = [_Offset(last_known, 0.0)] if last_known >= UNSET_BEFORE else []
     _save(connection, _Readings(*uptime(), 0.0, offsets))
 
 
@@ -59,14 +67,14 @@ def proven_time(connection: sqlite3.Connection, retention_seconds: float | None,
         running = last.running + max(now.seconds - last.uptime, 0)
     else:
         running = last.running + (now.seconds if now.boot != _THIS_PROCESS else 0)
-        downtime = wall - running - offsets[-1][0] if offsets else 0
+        downtime = wall - running - offsets[-1].seconds if offsets else 0
         if 0 < downtime <= min(_MAX_DOWNTIME_SECONDS, _MAX_DOWNTIME_SHARE * (retention_seconds or float("inf"))):
             running += downtime
 
     if offsets:
-        offsets[-1][1] = running
-    if wall >= UNSET_BEFORE and (not offsets or abs(wall - running - offsets[-1][0]) > _JUMP_SECONDS):
-        offsets.append([wall - running, running])
+        offsets[-1] = offsets[-1]._replace(seen=running)
+    if wall >= UNSET_BEFORE and (not offsets or abs(wall - running - offsets[-1].seconds) > _JUMP_SECONDS):
+        offsets.append(_Offset(wall - running, running))
     if save:
         _save(connection, _Readings(*now, running, offsets[-_MAX_OFFSETS:]))
     recent = [offset for offset, seen in offsets if running - seen <= (retention_seconds or 0)]
@@ -79,12 +87,13 @@ def storing_time(connection: sqlite3.Connection) -> float:
     if wall >= UNSET_BEFORE:
         return wall
     last = _load(connection)
-    return last.running + last.offsets[-1][0] if last.offsets else wall
+    return last.running + last.offsets[-1].seconds if last.offsets else wall
 
 
 def _load(connection: sqlite3.Connection) -> _Readings:
     (readings,) = unsealed(connection.execute("SELECT * FROM clock").fetchone() or (None, None))
-    return _Readings(*json.loads(readings))
+    boot, seconds, running, offsets = json.loads(readings)
+    return _Readings(boot, seconds, running, [_Offset(*offset) for offset in offsets])
 
 
 def _save(connection: sqlite3.Connection, readings: _Readings) -> None:

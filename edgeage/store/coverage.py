@@ -64,8 +64,9 @@ class Coverage:
 
 
 def _extend(intervals: list[tuple[float, float]], start: float, end: float) -> None:
-    if intervals and start <= intervals[-1][1]:
-        intervals[-1] = intervals[-1][0], max(intervals[-1][1], end)
+    last_start, last_end = intervals[-1] if intervals else (-math.inf, -math.inf)
+    if start <= last_end:
+        intervals[-1] = last_start, max(last_end, end)
     else:
         intervals.append((start, end))
 

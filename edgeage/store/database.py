@@ -136,7 +136,7 @@ class Database:
 
     def wipe(self) -> bool:
         """Zeroes the copies that deleted rows may have left in the file, and returns whether it got its turn."""
-        command = [sys.executable, "-I", "-S", wiping.__file__, self._absolute_path]
+        command = [sys.executable, "-I", "-S", wiping.__file__, str(self._absolute_path)]
         with suppress(BusyError), self._explained():
             outcome = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
             if outcome.returncode:

@@ -3,15 +3,16 @@
 import math
 import secrets
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from edgeage.results import Visit
 from edgeage.store import purging, seams
 from edgeage.store.catalog import storable
-from edgeage.store.changes import Entry, Erasure, Watched
+from edgeage.store.changes import Entry, Erasure, Piece, Watched
 from edgeage.store.records import read_entries
-from edgeage.store.rows import LONGEST_SPAN_SECONDS, SpanRow, View, span_rows, visit_rows
+from edgeage.store.rows import LONGEST_SPAN_SECONDS, SpanRow, span_rows, visit_rows
 from edgeage.store.seams import TOLERANCE_SECONDS, Interval
+from edgeage.store.versions import Versions
 from edgeage.store.writer import Writer
 from edgeage.visits.stream import Stream
 
@@ -20,25 +21,16 @@ _SEAM_SECONDS = 5.0  # someone may be hidden this long around a cut
 _SAME_MOMENT = 1e-3
 
 
-@dataclass
-class Piece:
-    """Time that was watched without a break, in seconds into the stream."""
-
-    start: float
-    end: float
-    view: View | None
-    recording: str | None
-
-
 class Footage:
     """Each call works within the caller's transaction."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, versions: Versions | None = None) -> None:
         self.watch = secrets.token_hex(8)
         self.camera = storable(stream.camera or stream.id)
         self.since_revision = 0  # what was written up to here is no rival, and no purge of this footage
         self.purged_count = 0
         self._stream = stream
+        self._versions = versions
         self._twins: dict[str, str] = {}  # from another watch's visit id to this one's
 
     def rivals(self, writer: Writer, start: float, end: float) -> list[SpanRow]:
@@ -52,17 +44,18 @@ class Footage:
 
     def purged_until(self, writer: Writer, recording: str | None) -> float:
         """Up to where in the stream this content was purged, under whatever name or time."""
-        times = purging.purged_times(writer.connection, recording, self.since_revision) if recording else []
-        if not times:
+        versions = self._versions.of(recording) if self._versions and recording else []
+        ends = [end for version in versions for _, end in purging.purged_times(writer.connection, version, 0)]
+        if not ends:
             return -math.inf
         offset = next((part.offset for part in self._stream.parts if part.recording == recording), 0)
-        return offset + max(end for _, end in times)
+        return offset + max(ends)
 
     def claim(self, writer: Writer, piece: Piece, times: Interval) -> None:
         """Records as watched what nobody else has of this time."""
         taken = [(span.start, span.end) for span in self.rivals(writer, *times)]
         taken += purging.purged_times(writer.connection, self.camera, self.since_revision)
-        taken.append((-math.inf, times[0] - piece.start + self.purged_until(writer, piece.recording)))
+        taken.append((-math.inf, times.start - piece.start + self.purged_until(writer, piece.recording)))
         view = piece.view and piece.view.encode()
         for start, end in seams.without(times, taken):
             for span in self.own_spans(writer, start - _SAME_MOMENT):
@@ -129,7 +122,7 @@ class Footage:
         # A live rival that was killed has not stored the people who had only just left.
         reported_by = ended + (CLOSING_SECONDS if self._stream.live else 0)
         taken = [(span.start, span.end) for span in self.rivals(writer, started, reported_by)]
-        if not is_stored and not seams.without((started, reported_by), taken):
+        if not is_stored and not seams.without(Interval(started, reported_by), taken):
             return None
 
         others = visit_rows(

@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from edgeage.results import Visit
-from edgeage.store import seams
-from edgeage.store.changes import Erasure
-from edgeage.store.footage import Piece
+from edgeage.store import seams, settings
+from edgeage.store.changes import Erasure, Piece
 from edgeage.store.records import read_entries
 from edgeage.store.rows import SpanRow, View, VisitRow, recording_row, span_rows
-from edgeage.store.settings import OFFSET
+from edgeage.store.versions import Versions
 from edgeage.store.writer import Writer
 from edgeage.visits.stream import Stream
 
@@ -23,11 +22,11 @@ class Inheritance:
     `decided` has the watch's own lines and zones, and those that it was told of and left out.
     """
 
-    def __init__(self, writer: Writer, erasure: Erasure, stream: Stream, decided: View) -> None:
+    def __init__(self, writer: Writer, erasure: Erasure, stream: Stream, decided: View, versions: Versions) -> None:
         self._stream = stream
-        self._parts = {part.recording: part for part in stream.parts}
+        self._parts = {version: part for part in stream.parts for version in versions.of(part.recording)}
         self._earlier = {recording: recording_row(writer.connection, recording) for recording in self._parts}
-        self._settings = {key: json.loads(row.settings) for key, row in self._earlier.items() if row}
+        self._offsets = {recording: settings.recall(writer.connection, [recording]).offset for recording in self._parts}
         self._lines = set(decided.lines)
         self._zones = set(decided.zones)
         origin = stream.clock(0)
@@ -79,7 +78,7 @@ class Inheritance:
                 index = overlapping[distances.argmin()]
                 is_taken[index] = True
                 heir = heirs[index]
-                crossings = tuple(sorted((*heir.crossings, *crossings), key=lambda crossing: crossing[2]))
+                crossings = tuple(sorted((*heir.crossings, *crossings), key=lambda crossing: crossing.seconds))
                 for zone, seconds in heir.dwell.items():
                     dwell[zone] = dwell.get(zone, 0) + seconds
                 heirs[index] = replace(heir, crossings=crossings, dwell=dwell)
@@ -95,5 +94,5 @@ class Inheritance:
     def _shift(self, row: VisitRow) -> float:
         """From the old stream's seconds to the new one's."""
         if row.recording in self._parts:
-            return self._parts[row.recording].offset - float(self._settings.get(row.recording, {}).get(OFFSET, 0))
+            return self._parts[row.recording].offset - self._offsets[row.recording]
         return row.dated - row.start - self._origin if row.started_at else 0.0

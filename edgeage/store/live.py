@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from edgeage.results import Visit
-from edgeage.store import clock
-from edgeage.store.changes import Entry
-from edgeage.store.footage import CLOSING_SECONDS, Footage, Piece
+from edgeage.store import clock, undated
+from edgeage.store.changes import Entry, Piece
+from edgeage.store.footage import CLOSING_SECONDS, Footage
 from edgeage.store.records import read_entries
 from edgeage.store.rows import visit_rows
-from edgeage.store.seams import TOLERANCE_SECONDS
+from edgeage.store.seams import TOLERANCE_SECONDS, Interval
 from edgeage.store.writer import Writer
 from edgeage.times import from_timestamp
 from edgeage.visits.stream import Stream
@@ -33,6 +33,8 @@ class LiveKeeper:
         self._held: dict[str, Visit] = {}
         self._has_written = False
         self._origin = self._read_origin()  # the clock's time at the stream's 0
+        now = clock.uptime()
+        self._began = now._replace(seconds=now.seconds - (time.time() - self._origin))
         self._origin_since = 0.0  # in the stream's seconds
         self._origin_revision = 0
         self._stored_origin: float | None = self._origin  # what the rows after that revision go by
@@ -49,7 +51,9 @@ class LiveKeeper:
         del self.pieces[:-MAX_HELD]
 
     def clock_was_set(self) -> bool:
-        return abs(self._read_origin() - self._origin) > _JUMP_SECONDS
+        """A clock that falls back to 1970 is not followed."""
+        origin = self._read_origin()
+        return abs(origin - self._origin) > _JUMP_SECONDS and not origin < clock.UNSET_BEFORE <= self._origin
 
     def follow_clock(self, t: float) -> None:
         """What a young or unset clock dated is dated again. After a sleep, the earlier dates were right."""
@@ -72,7 +76,7 @@ class LiveKeeper:
         if self._stored_origin is None or not self._has_written:
             origin_revision = writer.revision
         elif self._stored_origin != self._origin:
-            self._date_again(writer, t, self._origin - self._stored_origin)
+            self._date_again(writer, t, self._stored_origin)
 
         claim_until = -math.inf
         ready_until = math.inf
@@ -81,9 +85,13 @@ class LiveKeeper:
             ready_until = claim_until - CLOSING_SECONDS
             if retract_since is not None:
                 footage.retract(writer, self._origin + retract_since)
+            undated.forget(writer, footage.watch)
+        else:
+            undated.note(writer, footage.watch, self._stream.name, self._began, self.pieces)
         for piece in self.pieces:
             if piece.start <= claim_until:
-                footage.claim(writer, piece, (self._origin + piece.start, self._origin + min(piece.end, claim_until)))
+                times = Interval(self._origin + piece.start, self._origin + min(piece.end, claim_until))
+                footage.claim(writer, piece, times)
         ready = [self._dated(visit, t) for visit in self._held.values() if visit.end <= ready_until]
         footage.add(writer, ready)
         self._left = [visit for visit in self._held.values() if visit.end > ready_until], claim_until, origin_revision
@@ -106,10 +114,12 @@ class LiveKeeper:
         rivals = self.footage.rivals(writer, self._origin + since, self._origin + t)
         return max((span.end - self._origin for span in rivals if span.live), default=math.inf)
 
-    def _date_again(self, writer: Writer, t: float, shift: float) -> None:
+    def _date_again(self, writer: Writer, t: float, stored_origin: float) -> None:
         footage = self.footage
+        shift = self._origin - stored_origin
         for span in footage.own_spans(writer, -math.inf):
-            if span.revision > self._origin_revision:
+            # A clock that is not set dates no span. Any that there is comes from `undated`, and is right.
+            if span.revision > self._origin_revision and stored_origin >= clock.UNSET_BEFORE:
                 writer.put_span(span._replace(start=span.start + shift, end=span.end + shift))
         rows = visit_rows(writer.connection, "revision > ? AND watch = ?", (self._origin_revision, footage.watch))
         entries = read_entries(writer.connection, writer.links, rows)

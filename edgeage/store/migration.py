@@ -1,6 +1,7 @@
 """Brings a store of format 1 to format 2, within one transaction."""
 
 import json
+import math
 import re
 import sqlite3
 import time
@@ -29,6 +30,7 @@ def migrate(connection: sqlite3.Connection) -> None:
     for table in _REBUILT:
         connection.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
     create_tables(connection)
+    _mend_boot_times(connection)
 
     for row in connection.execute("SELECT * FROM old_names"):
         put(connection, "names", row)
@@ -58,6 +60,56 @@ def migrate(connection: sqlite3.Connection) -> None:
     clock.start(connection, min(newest, time.time()))
 
 
+def _mend_boot_times(connection: sqlite3.Connection) -> None:
+    """For what a camera stored before the clock was set. A later visit of the same stream tells the right time.
+
+    Without one, such visits are left without a time.
+    """
+    spans = connection.execute("SELECT id, live FROM old_spans WHERE start < ?", (clock.BOOTED_BEFORE,)).fetchall()
+    old_footage = {recording_of(span_id) for span_id, live in spans if not live}
+    (newest,) = connection.execute("SELECT coalesce(max(dated), 0) FROM old_visits").fetchone()
+    stream_shifts: dict[str | None, float] = {}
+    visit_shifts = {}
+    query = "SELECT number, id, start, dated, details FROM old_visits WHERE dated < ? AND started_at IS NOT NULL"
+    for number, visit_id, start, dated, details in connection.execute(query, (clock.BOOTED_BEFORE,)).fetchall():
+        stream = recording_of(visit_id)
+        if _file_in(details) or (stream and stream in old_footage):
+            continue
+        if stream not in stream_shifts:
+            stream_shifts[stream] = _origin_of(connection, stream) - (dated - start)
+        shift = visit_shifts[number] = stream_shifts[stream]
+        update = "UPDATE old_visits SET started_at = ?, dated = ? WHERE number = ?"
+        if math.isnan(shift):
+            connection.execute(update, (None, newest if newest >= clock.UNSET_BEFORE else time.time(), number))
+        else:
+            connection.execute(update, (from_timestamp(dated + shift, None).isoformat(), dated + shift, number))
+    pages.shift_times(connection, visit_shifts)
+
+    for span_id in (span_id for span_id, live in spans if live):
+        shift = stream_shifts.get(recording_of(span_id), math.nan)
+        if math.isnan(shift):
+            connection.execute("DELETE FROM old_spans WHERE id = ?", (span_id,))
+        else:
+            update = "UPDATE old_spans SET start = start + :shift, end = end + :shift WHERE id = :id"
+            connection.execute(update, {"shift": shift, "id": span_id})
+
+
+def _origin_of(connection: sqlite3.Connection, stream: str | None) -> float:
+    """The time at its 0, by the first of its visits that a set clock dated; or NaN."""
+    found = connection.execute(
+        "SELECT dated - start FROM old_visits WHERE id > :id || '-' AND id < :id || '.'"
+        " AND dated >= :set AND started_at IS NOT NULL ORDER BY start",
+        {"id": stream, "set": clock.UNSET_BEFORE},
+    )
+    (origin,) = found.fetchone() or (math.nan,)
+    return float(origin)
+
+
+def _file_in(details: str) -> str | None:
+    _crossings, _dwell, file, *_ = json.loads(details)
+    return str(file) if file else None
+
+
 def _spans(
     connection: sqlite3.Connection, names: dict[int, str], recordings: dict[str, RecordingRow]
 ) -> Iterator[SpanRow]:
@@ -77,10 +129,10 @@ def _visits(
 ) -> Iterator[VisitRow]:
     described = set()
     for old in connection.execute("SELECT * FROM old_visits"):
-        row = VisitRow._make((*old, names[old[2]], None, None))
+        row = VisitRow._make((*old, None, None, None))
         recording = recording_of(row.id)
-        row = row._replace(recording=recording)
-        file = json.loads(row.details)[2] if recording else None
+        row = row._replace(camera=names[row.source], recording=recording)
+        file = _file_in(row.details) if recording else None
         if recording and (file or recording in recordings):
             known = recordings.get(recording) or RecordingRow(recording, row.source, "", 0.0, row.dated, "")
             if recording not in described:  # a visit gives the start time more exactly than a span, and with its zone

@@ -1,7 +1,7 @@
 """Ages and events, packed 64 visits to a row. A million rows of their own would take seconds to read."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,12 +57,26 @@ def _rewrite_page(connection: sqlite3.Connection, page: int, slots: Indices, pro
     page_probs[slots] = probs
     last_slot = events["visit"][-1] % PAGE
     probs_blob = page_probs[: last_slot + 1].tobytes()
-    events_blob = events.tobytes()
     connection.execute("REPLACE INTO age_pages VALUES (?, ?)", (page, probs_blob))
+    times = _write_events(connection, page, events)
+    _write_sums(connection, page, times, probs_blob, events.tobytes())
+
+
+def shift_times(connection: sqlite3.Connection, shifts: Mapping[int, float]) -> None:
+    """Moves visits, by number, by some seconds. NaN takes their time away. For pages that have no checksums yet."""
+    for page in {number // PAGE for number in shifts}:
+        (blob,) = connection.execute("SELECT events FROM event_pages WHERE page = ?", (page,)).fetchone()
+        events = np.frombuffer(blob, EVENT).copy()
+        events["time"] += [shifts.get(number, 0) for number in events["visit"].tolist()]
+        _write_events(connection, page, events)
+
+
+def _write_events(connection: sqlite3.Connection, page: int, events: Events) -> float:
+    """Returns the sum of their first and last times."""
     first = float(np.fmin.reduce(events["time"]))
     last = float(np.fmax.reduce(events["time"]))
-    connection.execute("REPLACE INTO event_pages VALUES (?, ?, ?, ?)", (page, first, last, events_blob))
-    _write_sums(connection, page, first + last, probs_blob, events_blob)
+    connection.execute("REPLACE INTO event_pages VALUES (?, ?, ?, ?)", (page, first, last, events.tobytes()))
+    return first + last
 
 
 def sum_all(connection: sqlite3.Connection) -> None:

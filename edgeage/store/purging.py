@@ -9,22 +9,28 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from edgeage.errors import StoreError
-from edgeage.store import clock
+from edgeage.store import clock, renames
 from edgeage.store.catalog import DEVICE, SOURCE, Names, read_mark, storable, write_mark
 from edgeage.store.changes import Purge
 from edgeage.store.database import PATIENCE_SECONDS, BusyError, Database, DiskError
-from edgeage.store.rows import LONGEST_SPAN_SECONDS, span_rows, visit_rows
+from edgeage.store.rows import LONGEST_SPAN_SECONDS, recording_row, span_rows, visit_rows
 from edgeage.store.seals import digest, put, unsealed
 from edgeage.store.writer import Writer, writing
 
 OWN = ""  # in place of a device: the store's own sources
 _UNSCRUBBED = "unscrubbed"  # the mark counts the erasures of which the files may still hold something
+_RELAYED = "relayed "  # begins the id of a purge that a former name has from its successor
 _VISITS_AT_ONCE = 1000  # in a transaction, so that cameras get their turns between two
 _PAUSE_SECONDS = 0.01
 _SCRUB_SECONDS = 3.0
 _INSTANT = 1e-3
 _EVER = 1e12
 Result = TypeVar("Result")
+
+
+class _DeviceSource(NamedTuple):
+    device: str
+    name: str  # that the source has there
 
 
 class _Pending(NamedTuple):
@@ -34,8 +40,7 @@ class _Pending(NamedTuple):
 
 
 def purges_of(connection: sqlite3.Connection, device: str) -> list[Purge]:
-    rows = map(unsealed, connection.execute("SELECT * FROM purges WHERE device = ? ORDER BY id", (device,)))
-    return [Purge(*row[1:4]) for row in rows]
+    return [purge for purge in _recorded(connection, device) if not purge.id.startswith(_RELAYED)]
 
 
 def is_purging(connection: sqlite3.Connection) -> bool:
@@ -44,10 +49,18 @@ def is_purging(connection: sqlite3.Connection) -> bool:
 
 def record(writer: Writer, device: str, purges: Iterable[Purge]) -> None:
     """Takes on those that are new here. `finish` carries them out, on what is stored by now."""
-    known = {purge.id for purge in purges_of(writer.connection, device)}
+    known = {purge.id for purge in _recorded(writer.connection, device)}
     for purge in purges:
         if purge.id not in known:
             put(writer.connection, "purges", (device, *purge, writer.next_revision()))
+
+
+def share(writer: Writer, former: str, successor: str) -> None:
+    """Between two names of one device. Should the former be a device of its own, it is never told of the other's."""
+    earlier = purges_of(writer.connection, former)
+    record(writer, successor, earlier)
+    later = set(purges_of(writer.connection, successor)) - set(earlier)
+    record(writer, former, (purge._replace(id=_RELAYED + purge.id) for purge in later))
 
 
 def order(database: Database, before: float | None, source: str | None) -> int:
@@ -129,37 +142,42 @@ def _record_order(database: Database, before: float | None, source: str | None) 
             numbers = list(writer.names.select("source", [SOURCE], source))
         # An order may reach a device much later, or a restored one again. It must not take what came after it.
         newest = _newest(connection, numbers) + _INSTANT
-        limit = newest if before is None else min(before, max(newest, time.time()))
         for device, source_digest in scopes:
+            is_former = renames.has_successor(connection, device)
+            limit = newest if before is None else min(before, newest if is_former else max(newest, time.time()))
             record(writer, device, [Purge(secrets.token_hex(8), source_digest, limit)])
 
 
 def _newest(connection: sqlite3.Connection, sources: list[int] | None) -> float:
-    moments = [
-        connection.execute(f"SELECT max({column}) FROM {table} WHERE {_among(sources)}").fetchone()[0]
-        for table, column in (("visits", "dated"), ("spans", "end"), ("recordings", "dated"))
-    ]
-    return max((float(moment) for moment in moments if moment is not None), default=-_EVER)
+    newest = -_EVER
+    for table, column in (("visits", "dated"), ("spans", "end"), ("recordings", "dated"), ("undated", "dated")):
+        (moment,) = connection.execute(f"SELECT max({column}) FROM {table} WHERE {_among(sources)}").fetchone()
+        newest = newest if moment is None else max(newest, moment)
+    return newest
 
 
 def _devices(connection: sqlite3.Connection, names: Names) -> list[str]:
     """Format 1 kept no list of devices, but their sources show them."""
     known = [name.text for name in names.having([DEVICE]).values()]
     if connection.execute("SELECT 1 FROM received WHERE epoch = store").fetchone():
-        others = (name.text for name in names.having([SOURCE]).values() if _split(name.text, known)[0] == OWN)
-        known += {text.partition("/")[0] for text in others if "/" in text} - {OWN}
+        others = (name.text for name in names.having([SOURCE]).values() if _split(name.text, known).device == OWN)
+        known += {device for device, slash, _ in (text.partition("/") for text in others) if slash} - {OWN}
     return known
 
 
-def _split(source: str, devices: Iterable[str]) -> tuple[str, str]:
-    """Its device, and the name that it has there."""
+def _split(source: str, devices: Iterable[str]) -> _DeviceSource:
     device = max((each for each in devices if source.startswith(f"{each}/")), key=len, default=OWN)
-    return device, source if device == OWN else source[len(device) + 1 :]
+    return _DeviceSource(device, source if device == OWN else source.removeprefix(f"{device}/"))
+
+
+def _recorded(connection: sqlite3.Connection, device: str) -> list[Purge]:
+    rows = map(unsealed, connection.execute("SELECT * FROM purges WHERE device = ? ORDER BY id", (device,)))
+    return [Purge(*purge) for _device, *purge, _through in rows]
 
 
 def _pending(connection: sqlite3.Connection) -> list[_Pending]:
     rows = map(unsealed, connection.execute("SELECT * FROM purges WHERE pending IS NOT NULL ORDER BY pending"))
-    return [_Pending(row[0], Purge(*row[1:4]), row[4]) for row in rows]
+    return [_Pending(device, Purge(*purge), through) for device, *purge, through in rows]
 
 
 def _carry_out(database: Database, pending: _Pending) -> int:
@@ -220,8 +238,9 @@ def _erase_visits(writer: Writer, due: str, parameters: dict[str, float], batch:
         for row in rows:
             if row.started_at and row.camera:
                 times.setdefault((row.camera, row.watch), []).append(row.dated)
-            elif row.recording and not row.started_at:
-                times[row.recording, None] = [-_EVER, _EVER]
+            elif row.recording and not row.started_at and (row.recording, None) not in times:
+                watched = recording_row(connection, row.recording)
+                times[row.recording, None] = [-_EVER, watched.seconds if watched else _EVER]
         for (footage, _), moments in times.items():
             _remember(writer, footage, min(moments), max(moments) + _INSTANT)
     if rows:
@@ -264,8 +283,9 @@ def _erase_the_rest(
         if remember:
             _remember(writer, recording, -_EVER, min(seconds + _INSTANT, before - dated))
         if not is_in_use:
-            connection.execute("DELETE FROM recordings WHERE recording = ?", (recording,))
-            writer.links.remove(recording)
+            writer.delete_recording(recording)
+    if remember:
+        connection.execute(f"DELETE FROM undated WHERE dated < ? AND {among}", (before,))
     if whole_sources or connection.total_changes > changes or read_mark(connection, _UNSCRUBBED):
         _erase_names(connection, among)
         _owe_scrub(connection)
@@ -277,7 +297,7 @@ def _erase_names(connection: sqlite3.Connection, among: str) -> None:
         f"SELECT source, name FROM (SELECT number AS source, name FROM names WHERE role = ?) AS own WHERE {among}"
         " AND NOT EXISTS (SELECT 1 FROM visits WHERE visits.source = own.source)"
         " AND NOT EXISTS (SELECT 1 FROM spans WHERE spans.source = own.source)"
-        " AND source NOT IN (SELECT source FROM recordings)",
+        " AND source NOT IN (SELECT source FROM recordings UNION SELECT source FROM undated)",
         (SOURCE,),
     )
     for number, name in unused.fetchall():

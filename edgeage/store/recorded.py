@@ -9,12 +9,13 @@ from edgeage.errors import StoreError
 from edgeage.results import Visit
 from edgeage.store import settings
 from edgeage.store.catalog import SOURCE
-from edgeage.store.changes import Erasure
-from edgeage.store.footage import Footage, Piece
+from edgeage.store.changes import Erasure, Piece
+from edgeage.store.footage import Footage
 from edgeage.store.inheritance import Inheritance
 from edgeage.store.rows import RecordingRow, View, recording_row
 from edgeage.store.seals import put
 from edgeage.store.seams import Interval
+from edgeage.store.versions import Versions
 from edgeage.store.writer import Writer
 from edgeage.visits.config import StreamConfig
 from edgeage.visits.sink import Ending
@@ -25,12 +26,13 @@ _SPOOL_IN_MEMORY_BYTES = 4 << 20
 
 
 class RecordedKeeper:
-    def __init__(self, stream: Stream, config: StreamConfig, decided: View) -> None:
-        self.footage = Footage(stream)
+    def __init__(self, stream: Stream, config: StreamConfig, decided: View, versions: Versions) -> None:
+        self.footage = Footage(stream, versions)
         self.pieces: list[Piece] = []
         self._stream = stream
         self._config = config
         self._decided = decided
+        self._versions = versions
         self._unwritten: dict[str, Visit] = {}
         self._written_until = -math.inf
         self._writing_until = -math.inf
@@ -51,6 +53,7 @@ class RecordedKeeper:
                 self._spooled_count += 1
 
     def reach(self, part: Part, t: float) -> None:
+        self._versions.look_up(part)
         self._reached[part.recording] = t - part.offset
 
     def write(self, writer: Writer, t: float, retract_since: float | None, closing: bool) -> None:
@@ -88,7 +91,8 @@ class RecordedKeeper:
         outdone = all(self._reached.get(recording, 0) + margin >= seconds for recording, seconds in taken.items())
         if ending is Ending.COMPLETE or (outdone and (taken or ending is Ending.DAMAGED)):
             times, is_contested = self._replaced_times(writer)
-            erasure = Erasure(footage.watch, footage.camera, times, list(earlier), self._strays(writer))
+            recordings = [version for recording in earlier for version in self._versions.of(recording)]
+            erasure = Erasure(footage.watch, footage.camera, times, recordings, self._strays(writer))
             if taken or is_contested or erasure.visits or self._has_withheld:
                 self._replace(writer, erasure)
             else:
@@ -110,8 +114,10 @@ class RecordedKeeper:
 
     def _replace(self, writer: Writer, erasure: Erasure) -> None:
         footage = self.footage
-        inheritance = Inheritance(writer, erasure, self._stream, self._decided)
+        inheritance = Inheritance(writer, erasure, self._stream, self._decided, self._versions)
         writer.erase(erasure)
+        for recording in set(erasure.recordings) - {part.recording for part in self._stream.parts}:
+            writer.delete_recording(recording)
         for part in self._stream.parts:
             self._register(writer, part)
         self._claim(writer, [*self.pieces, *inheritance.pieces(self.pieces)])
@@ -123,8 +129,8 @@ class RecordedKeeper:
         watched: list[Interval] = []
         for piece in self.pieces:
             times = self._times(piece)
-            if times and watched and abs(times[0] - watched[-1][1]) <= _SLIVER_SECONDS:
-                watched[-1] = watched[-1][0], times[1]
+            if times and watched and abs(times.start - watched[-1].end) <= _SLIVER_SECONDS:
+                watched[-1] = Interval(watched[-1].start, times.end)
             elif times:
                 watched.append(times)
         is_contested = False
@@ -135,7 +141,7 @@ class RecordedKeeper:
                 last = max(span.end for span in rivals)
                 starts_alike = 0 < start - first <= _SLIVER_SECONDS
                 ends_alike = 0 < last - end <= _SLIVER_SECONDS
-                watched[index] = first if starts_alike else start, last if ends_alike else end
+                watched[index] = Interval(first if starts_alike else start, last if ends_alike else end)
                 is_contested = True
         return watched, is_contested
 
@@ -148,7 +154,7 @@ class RecordedKeeper:
     def _times(self, piece: Piece) -> Interval | None:
         start = self._stream.clock(piece.start)
         end = self._stream.clock(piece.end)
-        return (start.timestamp(), end.timestamp()) if start and end else None
+        return Interval(start.timestamp(), end.timestamp()) if start and end else None
 
     def _take(self, writer: Writer, part: Part) -> bool:
         """False when the store holds another watch of this content."""
@@ -158,11 +164,16 @@ class RecordedKeeper:
         return True
 
     def _earlier_reach(self, writer: Writer, part: Part) -> float | None:
-        row = recording_row(writer.connection, part.recording)
+        """How far another watch got into this content, if one has it."""
+        reaches = [self._reach_into(writer, version) for version in self._versions.of(part.recording)]
+        return max((seconds for seconds in reaches if seconds is not None), default=None)
+
+    def _reach_into(self, writer: Writer, recording: str) -> float | None:
+        row = recording_row(writer.connection, recording)
         if row:
             return None if row.watch == self.footage.watch else row.seconds
         query = "SELECT max(end) FROM visits WHERE recording = ? AND watch IS NOT ?"  # those that `Store.add` stored
-        (end,) = writer.connection.execute(query, (part.recording, self.footage.watch)).fetchone()
+        (end,) = writer.connection.execute(query, (recording, self.footage.watch)).fetchone()
         return None if end is None else float(end)
 
     def _register(self, writer: Writer, part: Part) -> None:
@@ -179,6 +190,7 @@ class RecordedKeeper:
             settings=settings.encode(self._config, self._stream, part),
         )
         put(writer.connection, "recordings", row)
+        self._versions.register(writer.connection, part.recording)
 
     def _recording_of(self, visit: Visit) -> str:
         return visit.recording or self._stream.id

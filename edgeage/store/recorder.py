@@ -6,25 +6,24 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from typing import Any
 
 from edgeage.errors import StoreError
 from edgeage.results import Visit
-from edgeage.store import clock, seams, settings
-from edgeage.store.changes import Erasure, Watched
+from edgeage.store import clock, seams, settings, undated
+from edgeage.store.changes import Erasure, Piece, Watched
 from edgeage.store.database import PATIENCE_SECONDS, BusyError
-from edgeage.store.footage import Piece
 from edgeage.store.live import LiveKeeper
 from edgeage.store.recorded import RecordedKeeper
 from edgeage.store.rows import View, span_rows
 from edgeage.store.seals import digest
 from edgeage.store.store import Store
+from edgeage.store.versions import Versions
 from edgeage.store.writer import Writer, writing
 from edgeage.visits.config import StreamConfig
 from edgeage.visits.sink import Ending, Step
-from edgeage.visits.stream import Stream
+from edgeage.visits.stream import Part, Stream
 
 log = logging.getLogger("edgeage")
 _MAX_GAP_SECONDS = 2.5  # with no frame for longer, the source was not watched
@@ -48,8 +47,8 @@ class Recorder:
         self._config = StreamConfig()
         self._view = View()
         self._is_recording = False
-        self._recalled: Mapping[str, Any] = {}
-        self._began: datetime | None = None
+        self._recalled = settings.Recalled({})
+        self._versions = Versions(store.database)
         self._keeper: LiveKeeper | RecordedKeeper | None = None
         self._t = 0.0
         self._is_continuous = False
@@ -59,12 +58,12 @@ class Recorder:
         self._tried_at = -math.inf
         self._failing_since: float | None = None
 
-    def recall(self, recordings: Sequence[str]) -> Mapping[str, Any]:
-        self._is_recording = bool(recordings)
+    def recall(self, first: Part) -> Mapping[str, Any]:
+        self._is_recording = True
+        self._versions.look_up(first)
         with self._store.database.reading() as connection:
-            self._began = settings.began(connection, recordings[0]) if recordings else None
-            self._recalled = settings.recall(connection, recordings)
-        return self._recalled
+            self._recalled = settings.recall(connection, self._versions.of(first.recording))
+        return self._recalled.keywords
 
     def announce(self, name: str, config: StreamConfig) -> None:
         self._config = config
@@ -115,16 +114,19 @@ class Recorder:
 
     def _keeper_for(self, stream: Stream) -> LiveKeeper | RecordedKeeper:
         if self._keeper is None:
-            lines = *self._view.lines, *self._recalled.get("lines", ())
-            zones = *self._view.zones, *self._recalled.get("zones", ())
+            lines = *self._view.lines, *self._recalled.keywords.get("lines", ())
+            zones = *self._view.zones, *self._recalled.keywords.get("zones", ())
             decided = View(lines, zones)
-            self._keeper = LiveKeeper(stream) if stream.live else RecordedKeeper(stream, self._config, decided)
+            if stream.live:
+                self._keeper = LiveKeeper(stream)
+            else:
+                self._keeper = RecordedKeeper(stream, self._config, decided, self._versions)
         return self._keeper
 
     def _dated(self, stream: Stream) -> Stream:
         """A copy whose name no longer says when it was filmed keeps the time that it had."""
-        if self._began and stream.clock(0) is None:
-            return replace(stream, clock=partial(seams.later, self._began))
+        if self._recalled.began and stream.clock(0) is None:
+            return replace(stream, clock=partial(seams.later, self._recalled.began))
         return stream
 
     def _follow_time(self, stream: Stream, keeper: LiveKeeper | RecordedKeeper, step: Step) -> bool:
@@ -182,6 +184,7 @@ class Recorder:
         self._tried_at = time.monotonic()
         with writing(self._store.database, patience) as writer:
             if not self._has_written:
+                undated.date_all(writer)
                 self._end_waiting(writer, stream, keeper)
             keeper.write(writer, self._t, self._retract_since, closing=ending is not None)
             if ending and isinstance(keeper, RecordedKeeper):

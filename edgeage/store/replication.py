@@ -7,11 +7,12 @@ and the device goes on from the last point that they share. Purges travel both w
 import sqlite3
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from edgeage.store import history, purging
+from edgeage.store import clock, history, purging, renames
 from edgeage.store.catalog import DEVICE, read_mark, storable, write_mark
-from edgeage.store.changes import Changes, Purge
+from edgeage.store.changes import Changes, Erasure, Purge
 from edgeage.store.history import Position
 from edgeage.store.overlaps import drop_repeats
 from edgeage.store.records import read_changes
@@ -32,6 +33,10 @@ class Report(NamedTuple):
     changes: Changes
     purge_digest: str | None  # of all the device's purges; None in format 1
     purges: Sequence[Purge] = ()  # all of them, when the centre may lack any
+
+    @property
+    def through(self) -> Position:
+        return self.epochs[-1] if self.epochs else self.after._replace(revision=self.changes.revision)
 
     @property
     def is_empty(self) -> bool:
@@ -81,7 +86,7 @@ class Outbox:
     def mark_sent(self, report: Report) -> None:
         self._told_digest = report.purge_digest or ""
         if not report.is_empty:
-            self._sent = report.epochs[-1]
+            self._sent = report.through
             with self._database.writing() as connection:
                 write_mark(connection, _PUBLISHED, self._sent.revision)
 
@@ -107,9 +112,14 @@ def receive(store: Store, store_id: str, device: str, report: Report) -> Receipt
     """The centre's side. The report's sources and cameras have the device's name in front."""
     database = store.database
     device = storable(device)
+    if report.purge_digest is None:  # all of format 1 is one epoch
+        report = report._replace(after=Position(store_id, report.after.revision))
     with writing(database) as writer:
         writer.names.add(DEVICE, device)
         purging.record(writer, device, report.purges)
+        former_names = renames.former_names(writer.connection, device, store_id, report.after)
+        for former in former_names:
+            purging.share(writer, former, device)
     if purging.finish(database) or report.purges:
         purging.scrub(database, 0)
     with writing(database) as writer:
@@ -119,15 +129,28 @@ def receive(store: Store, store_id: str, device: str, report: Report) -> Receipt
         elif report.purge_digest != _digest_of(purges):
             receipt = Receipt(0, Request(_known(writer.connection, store_id, report), purges))
         else:
-            receipt = _receive(writer, store_id, report)
+            receipt = _receive(writer, store_id, _with_former_cameras(report, device, former_names))
+        if receipt.request is None:
+            renames.advance(writer.connection, device, store_id, report.through)
     store.retention.apply_briefly()
     return receipt
 
 
+def _with_former_cameras(report: Report, device: str, former_names: Sequence[str]) -> Report:
+    """Footage that is watched again also replaces what the device sent of it under another name."""
+    erasures = list(report.changes.erasures)
+    for former in former_names:
+        erasures += [
+            Erasure(erasure.watch, former + erasure.camera.removeprefix(device), erasure.times)
+            for erasure in report.changes.erasures
+            if erasure.camera
+        ]
+    return report._replace(changes=report.changes._replace(erasures=erasures))
+
+
 def _receive(writer: Writer, store_id: str, report: Report) -> Receipt:
     connection = writer.connection
-    last = report.epochs[-1] if report.epochs else report.after
-    if _received(connection, last.epoch) >= last.revision:
+    if _received(connection, report.through.epoch) >= report.through.revision:
         return Receipt(0, None)
     has_gap = _received(connection, report.after.epoch) < report.after.revision
     has_some = any(_received(connection, epoch) > report.after.revision for epoch, _ in report.epochs)
@@ -159,12 +182,14 @@ def _receive_format_1(writer: Writer, store_id: str, device: str, report: Report
     entries = []
     for entry in changes.entries:
         started_at = entry.visit.started_at
+        if started_at and started_at.timestamp() < clock.BOOTED_BEFORE:
+            started_at = None
         limit = purged_before(entry.visit.source)
         if started_at.timestamp() >= limit if started_at else not (is_resent and limit > 0):
-            entries.append(entry)
+            entries.append(entry._replace(visit=replace(entry.visit, started_at=started_at)))
     new_visits = writer.add_entries(entries)
     for span in changes.spans:
-        if span.end > purged_before(span.source):
+        if span.end > max(purged_before(span.source), clock.BOOTED_BEFORE):
             writer.grow_span(span._replace(start=max(span.start, purged_before(span.source))))
     if report.after.revision > complete_through:
         return Receipt(new_visits, Request({store_id: complete_through}))

@@ -37,6 +37,15 @@ CREATE TABLE recordings (
     recording TEXT PRIMARY KEY, source INTEGER NOT NULL, watch TEXT NOT NULL, seconds REAL NOT NULL,
     dated REAL NOT NULL, settings TEXT NOT NULL, seal INTEGER NOT NULL
 );
+CREATE TABLE extents (
+    recording TEXT PRIMARY KEY, first_packet TEXT NOT NULL, bytes INTEGER NOT NULL, content TEXT NOT NULL,
+    seal INTEGER NOT NULL
+);
+CREATE INDEX extents_by_first_packet ON extents (first_packet);
+CREATE TABLE undated (
+    watch TEXT PRIMARY KEY, source INTEGER NOT NULL, dated REAL NOT NULL, boot TEXT NOT NULL, uptime REAL NOT NULL,
+    pieces TEXT NOT NULL, seal INTEGER NOT NULL
+);
 CREATE TABLE learned (camera TEXT NOT NULL, name TEXT NOT NULL, state BLOB NOT NULL, PRIMARY KEY (camera, name));
 CREATE TABLE epochs (first INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
 CREATE TABLE erasures (revision INTEGER PRIMARY KEY, camera TEXT, details TEXT NOT NULL, seal INTEGER NOT NULL);
@@ -48,6 +57,9 @@ CREATE TABLE purged_footage (footage TEXT NOT NULL, start REAL NOT NULL, end REA
 CREATE INDEX purged_footage_by_name ON purged_footage (footage);
 CREATE TABLE received (epoch TEXT PRIMARY KEY, store TEXT NOT NULL, revision INTEGER NOT NULL);
 CREATE INDEX received_by_store ON received (store);
+CREATE TABLE devices (
+    name TEXT PRIMARY KEY, store TEXT NOT NULL, epoch TEXT NOT NULL, revision INTEGER NOT NULL, successor TEXT
+);
 CREATE TABLE clock (readings TEXT NOT NULL, seal INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, revision INTEGER NOT NULL)
 """

@@ -3,27 +3,32 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from typing import NamedTuple
 
 from edgeage.results import Crossing, Visit
 from edgeage.store.rows import VisitRow
 
 TOLERANCE_SECONDS = 1.5  # between two watches' times for the same sighting
 LONGEST_VISIT_SECONDS = 86_400  # a twin is looked for this far back
-Interval = tuple[float, float]
 
 
-def without(interval: Interval, holes: Iterable[Interval]) -> list[Interval]:
+class Interval(NamedTuple):
+    start: float
+    end: float
+
+
+def without(interval: Interval, holes: Iterable[tuple[float, float]]) -> list[Interval]:
     """What is left of it. An instant stays unless a hole holds it."""
     start, end = interval
     pieces = []
     for hole_start, hole_end in sorted(holes):
         if hole_start < hole_end and hole_start <= end and hole_end >= start:
             if hole_start > start:
-                pieces.append((start, hole_start))
+                pieces.append(Interval(start, hole_start))
             if hole_end >= end:
                 return pieces
             start = hole_end
-    return [*pieces, (start, end)]
+    return [*pieces, Interval(start, end)]
 
 
 def find_twin(start: float, end: float, started: float, others: Sequence[VisitRow]) -> VisitRow | None:
@@ -32,13 +37,13 @@ def find_twin(start: float, end: float, started: float, others: Sequence[VisitRo
     `start` and `end` are seconds into the stream, and `started` is `start` in Unix seconds.
     """
     ended = started + end - start
-    candidates = []
+    distances = {}
     for other in others:
         both_watching = max(started - start, other.dated - other.start)
         apart = abs(max(started, both_watching) - max(other.dated, both_watching))
         if apart <= TOLERANCE_SECONDS and other.dated < ended and started < other.ended:
-            candidates.append((apart + min(abs(ended - other.ended), TOLERANCE_SECONDS), other))
-    return min(candidates)[1] if candidates else None
+            distances[other] = apart + min(abs(ended - other.ended), TOLERANCE_SECONDS)
+    return min(sorted(distances), key=distances.__getitem__, default=None)
 
 
 def shifted(visit: Visit, seconds: float) -> Visit:
@@ -52,7 +57,8 @@ def joined(visit: Visit, other: Visit) -> Visit:
     crossings = list(visit.crossings)
     for crossing in other.crossings:
         is_seen = any(
-            own[:2] == crossing[:2] and abs(own[2] - crossing.seconds) <= TOLERANCE_SECONDS for own in visit.crossings
+            (line, direction) == (crossing.line, crossing.direction) and abs(t - crossing.seconds) <= TOLERANCE_SECONDS
+            for line, direction, t in visit.crossings
         )
         if not is_seen:
             crossings.append(crossing)
@@ -63,7 +69,7 @@ def joined(visit: Visit, other: Visit) -> Visit:
         end=max(visit.end, other.end),
         age=visit.age or other.age,
         started_at=visit.started_at and later(visit.started_at, start - visit.start),
-        crossings=tuple(sorted(crossings, key=lambda crossing: crossing[2])),
+        crossings=tuple(sorted(crossings, key=lambda crossing: crossing.seconds)),
         dwell={zone: max(visit.dwell.get(zone, 0), other.dwell.get(zone, 0)) for zone in visit.dwell | other.dwell},
     )
 

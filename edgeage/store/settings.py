@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from edgeage.visits.stream import Part, Stream
 
 _NOT_KEPT = "fps", "start_time"  # the first only spends time; the second differs from part to part
 # These two are no settings, but the stream's seconds and time at the recording's first frame.
-OFFSET = "offset"
+_OFFSET = "offset"
 _BEGAN = "began"
 
 
@@ -23,27 +23,23 @@ def encode(config: StreamConfig, stream: Stream, part: Part) -> str:
     began = stream.clock(part.offset)
     if began and (config.start_time or config.tz):  # the user decided this time
         given["start_time"] = began
-    return json.dumps({**given, OFFSET: part.offset, _BEGAN: began}, default=_plain)
+    return json.dumps({**given, _OFFSET: part.offset, _BEGAN: began}, default=_plain)
 
 
-def recall(connection: sqlite3.Connection, recordings: Sequence[str]) -> dict[str, Any]:
-    """Where the recordings differ, the first counts. Only the first can say when all of them began."""
-    settings: dict[str, Any] = {}
-    for index, recording in enumerate(recordings):
-        row = recording_row(connection, recording)
-        for name, value in json.loads(row.settings).items() if row else ():
-            if name == "start_time":
-                value = datetime.fromisoformat(value) if index == 0 else None
-            if value is not None and name in StreamConfig.settings():
-                settings.setdefault(name, value)
-    return settings
+class Recalled(NamedTuple):
+    keywords: dict[str, Any]  # of `StreamConfig`
+    began: datetime | None = None  # its time in the last watch, also where that came from a file's name
+    offset: float = 0  # the last watch's seconds at its first frame
 
 
-def began(connection: sqlite3.Connection, recording: str) -> datetime | None:
-    """Its time in the last watch, also where that came from a file's name."""
-    row = recording_row(connection, recording)
-    text = json.loads(row.settings).get(_BEGAN) if row else None
-    return datetime.fromisoformat(text) if text else None
+def recall(connection: sqlite3.Connection, versions: Sequence[str]) -> Recalled:
+    """From the first of a recording's versions that was watched."""
+    rows = (recording_row(connection, recording) for recording in versions)
+    stored: dict[str, Any] = next((json.loads(row.settings) for row in rows if row), {})
+    for name in ("start_time", _BEGAN):
+        stored[name] = datetime.fromisoformat(stored[name]) if stored.get(name) else None
+    keywords = {name: stored[name] for name in StreamConfig.settings() if stored.get(name) is not None}
+    return Recalled(keywords, stored[_BEGAN], stored.get(_OFFSET, 0))
 
 
 def _plain(value: Any) -> Any:

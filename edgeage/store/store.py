@@ -12,7 +12,7 @@ from edgeage.errors import InputError
 from edgeage.population.counting import DEFAULT_METHOD, PAPER_GROUPS
 from edgeage.population.ranking import DEFAULT_TOP, Match, checked_query
 from edgeage.results import DIRECTIONS, Span, Visit
-from edgeage.store import catalog, purging, records
+from edgeage.store import catalog, purging, records, undated
 from edgeage.store.changes import Changes, Entry, Watched
 from edgeage.store.database import BusyError, Database, DiskError
 from edgeage.store.filters import Filters
@@ -55,6 +55,7 @@ class Store:
             with suppress(BusyError, DiskError):  # it can still be read, and this is tried again
                 if purging.finish(self.database):
                     purging.scrub(self.database, 0)
+                self._date_undated()
                 if retention_days:
                     self.retention.apply()
             on_failure.pop_all()
@@ -154,17 +155,6 @@ class Store:
         with self.database.reading() as connection:
             return list(dict.fromkeys(catalog.Models(connection).infos))
 
-    def add_names(self, source: str, lines: Iterable[str] = (), zones: Iterable[str] = ()) -> None:
-        """Makes names known before anyone has come, so that they count zero and are no error.
-
-        Args:
-            source: A stream's name.
-            lines: The names of its lines.
-            zones: The names of its zones.
-        """
-        with writing(self.database) as writer:
-            writer.declare(source, lines, zones)
-
     def purge(self, before: datetime | None = None, *, source: str | None = None) -> int:
         """Erases visits for good, and the record of their time being watched. In a fleet it is passed on.
 
@@ -191,6 +181,7 @@ class Store:
         It also finishes a purge that was interrupted, that a reader held up, or that came from the fleet.
         """
         purging.finish(self.database)
+        self._date_undated()
         self.retention.apply()
         purging.scrub(self.database, 0)
 
@@ -236,6 +227,13 @@ class Store:
         """Lets the file go. Any later call raises."""
         self.retention.wait()
         self.database.close()
+
+    def _date_undated(self) -> None:
+        with self.database.reading() as connection:
+            is_due = undated.is_due(connection)
+        if is_due:
+            with writing(self.database) as writer:
+                undated.date_all(writer)
 
     def _add_all(self, visits: Sequence[Visit], spans: Iterable[Span], replace: bool) -> int:
         with writing(self.database) as writer:

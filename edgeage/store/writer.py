@@ -129,6 +129,15 @@ class Writer:
             zeros = np.broadcast_to(_NO_PROBS, (len(numbers), AGES))
             pages.rewrite(self.connection, np.array(numbers), zeros, np.zeros(0, pages.EVENT))
 
+    def delete_recording(self, recording: str) -> None:
+        """The extent of one that was purged stays, so that it does not come back as a part of a longer file."""
+        self.connection.execute("DELETE FROM recordings WHERE recording = ?", (recording,))
+        self.connection.execute(
+            "DELETE FROM extents WHERE recording = ? AND NOT EXISTS (SELECT 1 FROM purged_footage WHERE footage = ?)",
+            (recording, digest(recording)),
+        )
+        self.links.remove(recording)
+
     @cached_property
     def now(self) -> float:
         return clock.storing_time(self.connection)

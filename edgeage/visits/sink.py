@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from edgeage.results import Visit
 from edgeage.visits.config import StreamConfig
-from edgeage.visits.stream import Stream
+from edgeage.visits.stream import Part, Stream
 
 
 class Ending(Enum):
@@ -32,8 +32,8 @@ class Sink(Protocol):
     def problem(self) -> str | None:
         """Why what was written is not kept yet, such as a full disk."""
 
-    def recall(self, recordings: Sequence[str]) -> Mapping[str, Any]:
-        """The settings with which these recordings were last watched, as keywords of `StreamConfig`."""
+    def recall(self, first: Part) -> Mapping[str, Any]:
+        """The settings of the last watch of a recording's first part, as keywords of `StreamConfig`."""
 
     def announce(self, name: str, config: StreamConfig) -> None:
         """Called once, also when the source never answers."""

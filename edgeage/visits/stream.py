@@ -24,6 +24,11 @@ class Part(NamedTuple):
     file: str | None
     offset: float = 0  # the stream's seconds at its first frame
 
+    @classmethod
+    def of_clip(cls, clip: Clip, recording: str, offset: float = 0) -> "Part":
+        file = str(Path(clip.source.address).absolute()) if clip.source.kind == "file" else None
+        return cls(recording, file, offset)
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -57,8 +62,7 @@ class Stream:
         return cls(recording, name, clock, live=False, camera=name if config.name else footage.camera)
 
     def add_part(self, clip: Clip, recording: str, offset: float) -> None:
-        file = str(Path(clip.source.address).absolute()) if clip.source.kind == "file" else None
-        self.parts.append(Part(recording, file, offset))
+        self.parts.append(Part.of_clip(clip, recording, offset))
 
     def part_at(self, t: float) -> Part | None:
         return next((part for part in reversed(self.parts) if part.offset <= t), None)

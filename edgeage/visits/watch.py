@@ -17,7 +17,7 @@ from edgeage.visits.config import StreamConfig
 from edgeage.visits.pacer import Pacer
 from edgeage.visits.reading import Reader, warn
 from edgeage.visits.sink import Ending, Sink, Step
-from edgeage.visits.stream import Stream, refuse_start_time, stream_name
+from edgeage.visits.stream import Part, Stream, refuse_start_time, stream_name
 from edgeage.visits.tracker import Tracker
 
 
@@ -114,7 +114,7 @@ class Watch(Iterator[Visit]):
                 refuse_start_time(self.name, self.config)
             elif self._sink:
                 # What this watch leaves out stays as the last one had it, so that nothing stored is lost.
-                recalled = self._sink.recall([video.recording])
+                recalled = self._sink.recall(Part.of_clip(video.clip, video.recording))
                 left_out = {key: value for key, value in recalled.items() if getattr(self.config, key) is None}
                 if self.config.tz and self._footage.clips[0].started:
                     left_out.pop("start_time", None)  # this watch says anew what the time in its name means
