@@ -8,6 +8,7 @@ from edgeage.cues.gait import GaitCue
 from edgeage.cues.height import HeightCue
 from edgeage.detection.motion_gated import MotionGatedDetector
 from edgeage.detection.scenery import SceneryConfig, SceneryModel
+from edgeage.height.known import parse_known_height
 from edgeage.people.nets import CONFIDENT_SCORE
 from edgeage.stages import Stages
 from edgeage.tracking.associator import Associator
@@ -24,7 +25,8 @@ def new_tracker(stages: Stages, min_face: float | None, config: StreamConfig, st
     detector = MotionGatedDetector(stages.people.load(), stages.face_detector.load(), min_face, config.min_person)
     face = FaceCue(stages.face_age.load())
     body = BodyCue(stages.body.load())
-    height = HeightCue([face, body], None)
+    known_height = None if config.known_height is None else parse_known_height(config.known_height)
+    height = HeightCue([face, body], known_height)
     cues: list[Cue] = [face, body, height]
     cues.append(GaitCue(stages.people.load(), stages.gait.load(), unless=face, height_m=height.assumed_metres))
     scenery = SceneryModel(SceneryConfig())

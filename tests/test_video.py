@@ -13,10 +13,11 @@ from click.testing import CliRunner
 from filming import BLANK, bust, passing, showing, write_video
 from PIL import Image
 
-from edgeage import EdgeAgeError, Store
+from edgeage import EdgeAgeError, Store, Tracker
 from edgeage.cli import main
 from edgeage.media.sources import fingerprint, parse_source
 from edgeage.media.video import frame_at, open_video
+from edgeage.service.config import read_config
 
 NINE = datetime(2027, 1, 31, 9, tzinfo=timezone.utc)
 FORMATS = {
@@ -233,3 +234,23 @@ def test_frame_is_importable_from_where_the_released_example_takes_it():
     from edgeage.media import video
 
     assert video.Frame is Frame
+
+
+def test_a_cameras_next_watch_starts_with_what_it_learned(estimator, clip, tmp_path, monkeypatch):
+    given = []
+    monkeypatch.setattr(Tracker, "learned", property(lambda _: b"heights", lambda _, state: given.append(state)))
+    with Store(tmp_path / "v.db") as store:
+        for name in ("hall", "hall", "shop"):
+            list(estimator.watch(clip, name=name, store=store))
+        store.purge(source="hall")
+        list(estimator.watch(clip, name="hall", store=store))
+    assert given == [None, b"heights", None, None]
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("fps", "241"), ("fps", "inf"), ("name", '"a\\u0000"'), ("known_height", "[1]")]
+)
+def test_a_wrong_stream_setting_in_toml(tmp_path, key, value):
+    (tmp_path / "a.toml").write_text(f"[[camera]]\nsource = 0\n{key} = {value}")
+    with pytest.raises(EdgeAgeError, match=rf"camera\[1\]\.{key} is .*; expected"):
+        read_config(tmp_path / "a.toml")

@@ -161,6 +161,7 @@ def test_every_stream_setting_is_the_same_in_python_the_command_line_and_toml(cl
         tz="Asia/Tokyo",
         fps=2.5,
         min_person=30,
+        known_height=[300, 40, 200, 1.75],
     )
     assert all(getattr(expected, field.name) for field in fields(StreamConfig))
     toml = f"""
@@ -174,12 +175,13 @@ def test_every_stream_setting_is_the_same_in_python_the_command_line_and_toml(cl
         tz = "Asia/Tokyo"
         fps = 2.5
         min_person = 30
+        known_height = [300, 40, 200, 1.75]
         """
     (tmp_path / "a.toml").write_text(toml)
     configs = [camera.stream for camera in read_config(tmp_path / "a.toml").cameras]
     monkeypatch.setattr(Watch, "close", lambda watch: configs.append(watch.config))
     options = "--name door --start-time 2027-01-31T09:00Z --line a=0,1,2,3 --zone b=0,0,5,5 --fps 2.5 --min-person 30"
-    options += " --ignore 0,0,0.1,0.1 --tz Asia/Tokyo"
+    options += " --ignore 0,0,0.1,0.1 --tz Asia/Tokyo --known-height 300,40,200,1.75"
     assert CliRunner().invoke(main, ["watch", str(clip), *options.split()]).exit_code == 0
 
     def comparable(config):
@@ -221,12 +223,13 @@ def test_a_tracker_refuses_a_setting_that_it_would_ignore(estimator):
 
 class ListSink:
     problem = None
+    learned = None
 
     def __init__(self):
         self.visits = []
         self.times = []
 
-    def recall(self, recordings):
+    def recall(self, first):
         return {}
 
     def announce(self, name, config):

@@ -10,7 +10,7 @@ import click
 
 from edgeage.cli.options import Command, with_options
 from edgeage.parsing import parse_time
-from edgeage.visits.config import NamedShapes, Number, Setting, Shapes, StreamConfig, Time
+from edgeage.visits.config import Number, Numbers, Setting, Shapes, StreamConfig, Time
 
 
 def stream_options(command: Command) -> Command:
@@ -47,11 +47,11 @@ def _option(name: str, setting: Setting) -> Callable[[Command], Command]:
         details |= {"multiple": True, "help": f"{setting.help} Once, or once per source."}
     if isinstance(setting.kind, Number):
         details |= {"type": click.FloatRange(setting.kind.minimum)}
-    elif isinstance(setting.kind, NamedShapes):
-        parse = partial(_parse_shapes, flag.removeprefix("--"))
-        details |= {"multiple": True, "metavar": setting.kind.metavar, "callback": parse}
+    elif isinstance(setting.kind, Numbers):
+        details |= {"metavar": setting.kind.metavar, "type": _parse_numbers}
     elif isinstance(setting.kind, Shapes):
-        details |= {"multiple": True, "metavar": setting.kind.metavar, "callback": _parse_unnamed_shapes}
+        parse = partial(_parse_shapes, flag.removeprefix("--")) if setting.kind.are_named else _parse_unnamed_shapes
+        details |= {"multiple": True, "metavar": setting.kind.metavar, "callback": parse}
     return click.option(flag, name, **details)
 
 
@@ -71,9 +71,13 @@ def _parse_unnamed_shapes(_context: click.Context, _option: click.Parameter, tex
     return [_parse_points(text, text, "X1,Y1,X2,Y2,...") for text in texts] or None
 
 
+def _parse_numbers(text: str) -> list[float]:
+    return [float(number) for number in re.findall(r"[^\s,;:()\[\]]+", text)]
+
+
 def _parse_points(coordinates: str, text: str, form: str) -> list[tuple[float, float]]:
     try:
-        numbers = [float(number) for number in re.findall(r"[^\s,;:()\[\]]+", coordinates)]
+        numbers = _parse_numbers(coordinates)
         return list(zip(numbers[::2], numbers[1::2], strict=True))
     except ValueError:
         raise click.BadParameter(f"{text!r} is not {form} in pixels or fractions of the frame.") from None

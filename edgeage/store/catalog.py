@@ -109,6 +109,12 @@ def _model_info(cue: str, name: str, synthetic: int, tells_apart: str, mean: byt
     return ModelInfo(cue, name, bool(synthetic), ages, np.frombuffer(mean, "<f4"))
 
 
+def read_learned(connection: sqlite3.Connection, source: str) -> bytes | None:
+    found = connection.execute("SELECT * FROM learned WHERE source = ?", (storable(source),)).fetchone()
+    _source, state = unsealed(found) if found else (source, None)
+    return state
+
+
 def read_mark(connection: sqlite3.Connection, name: str) -> int:
     """0 for one that was never written."""
     (revision,) = connection.execute("SELECT max(revision) FROM marks WHERE name = ?", (name,)).fetchone()

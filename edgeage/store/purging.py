@@ -303,7 +303,7 @@ def _erase_names(connection: sqlite3.Connection, among: str) -> None:
     for number, name in unused.fetchall():
         connection.execute("DELETE FROM names WHERE number = ?", (number,))
         connection.execute("DELETE FROM views WHERE source = ?", (number,))
-        connection.execute("DELETE FROM learned WHERE camera = ?", (name,))
+        connection.execute("DELETE FROM learned WHERE source = ?", (name,))
     cameras = "camera IS NOT NULL AND NOT EXISTS (SELECT 1 FROM spans WHERE spans.camera = erasures.camera)"
     for revision, _, details in map(unsealed, connection.execute(f"SELECT * FROM erasures WHERE {cameras}").fetchall()):
         watch, _, *rest = json.loads(details)

@@ -11,7 +11,7 @@ from typing import Any
 
 from edgeage.errors import StoreError
 from edgeage.results import Visit
-from edgeage.store import clock, seams, settings, undated
+from edgeage.store import catalog, clock, seams, settings, undated
 from edgeage.store.changes import Erasure, Piece, Watched
 from edgeage.store.database import PATIENCE_SECONDS, BusyError
 from edgeage.store.live import LiveKeeper
@@ -39,10 +39,13 @@ class Recorder:
 
     Attributes:
         problem: Why a live camera's visits are held back.
+        learned: What the camera has learned.
     """
 
     def __init__(self, store: Store) -> None:
         self.problem: str | None = None
+        self.learned: bytes | None = None
+        self._stored_learned: bytes | None = None
         self._store = store
         self._config = StreamConfig()
         self._view = View()
@@ -68,6 +71,8 @@ class Recorder:
     def announce(self, name: str, config: StreamConfig) -> None:
         self._config = config
         self._view = View(tuple(config.lines or ()), tuple(config.zones or ()))
+        with suppress(StoreError), self._store.database.reading() as connection:
+            self.learned = self._stored_learned = catalog.read_learned(connection, name)
         # The first write does this again, and tells of a failure.
         with suppress(StoreError), writing(self._store.database, _TURN_SECONDS) as writer:
             source = writer.declare(name, self._view.lines, self._view.zones)
@@ -189,7 +194,10 @@ class Recorder:
             keeper.write(writer, self._t, self._retract_since, closing=ending is not None)
             if ending and isinstance(keeper, RecordedKeeper):
                 keeper.finish(writer, ending)
+            if self.learned != self._stored_learned:
+                writer.put_learned(stream.name, self.learned)
         keeper.written()
+        self._stored_learned = self.learned
         self._has_written = True
         self._retract_since = None
         self._store.retention.apply_briefly()

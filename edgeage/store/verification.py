@@ -7,7 +7,19 @@ import numpy as np
 from edgeage.store import pages
 from edgeage.store.seals import Damage, unsealed
 
-_SEALED_TABLES = "visits", "spans", "names", "kinds", "recordings", "extents", "undated", "erasures", "purges", "clock"
+_SEALED_TABLES = (
+    "visits",
+    "spans",
+    "names",
+    "kinds",
+    "recordings",
+    "extents",
+    "undated",
+    "learned",
+    "erasures",
+    "purges",
+    "clock",
+)
 
 
 def verify(connection: sqlite3.Connection) -> None:

@@ -89,6 +89,10 @@ class Writer:
     def put_span(self, row: SpanRow) -> None:
         put(self.connection, "spans", row._replace(revision=self.next_revision()))
 
+    def put_learned(self, source: str, state: bytes | None) -> None:
+        self.names.add(SOURCE, source)  # it is purged with this name
+        put(self.connection, "learned", (storable(source), state))
+
     def replaced_by(self, erasure: Erasure) -> list[VisitRow]:
         """The visits that an erasure would take."""
         found = [row for each in erasure.visits for row in visit_rows(self.connection, "id = ?", (each,))]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from edgeage.errors import InputError
+from edgeage.height.known import parse_known_height
 from edgeage.people.nets import SHORTEST
 from edgeage.times import checked_timezone
 from edgeage.visits.regions import Regions, parse_ignored, parse_lines, parse_zones
@@ -51,30 +52,37 @@ class Number(NamedTuple):
         return self.minimum <= float(value) <= self.maximum
 
 
-class NamedShapes(NamedTuple):
-    parse: Callable[[Any], object]  # raises an error that names the shape at fault
+class Numbers(NamedTuple):
+    parse: Callable[[Any], object]  # raises an error that says what is wrong
     metavar: str
-    expected: str = "points by name, such as { door = [[0, 300], [640, 300]] }"
+    expected: str
 
     def accepts(self, value: Any) -> bool:
-        self.parse(value)
-        return True
+        return self.parse(value) is not None
 
 
 class Shapes(NamedTuple):
-    parse: Callable[[Any], object]  # raises an error that numbers the shape at fault
+    parse: Callable[[Any], object]  # raises an error that names or numbers the shape at fault
     metavar: str
-    expected: str = "a list of regions, such as [[[0, 0], [200, 100]]]"
+    are_named: bool
+
+    @property
+    def expected(self) -> str:
+        if self.are_named:
+            return "points by name, such as { door = [[0, 300], [640, 300]] }"
+        return "a list of regions, such as [[[0, 0], [200, 100]]]"
 
     def accepts(self, value: Any) -> bool:
-        self.parse(value)
-        return True
+        return self.parse(value) is not None
+
+
+Kind = Text | Time | TimeZone | Number | Numbers | Shapes
 
 
 class Setting(NamedTuple):
     """What the fronts need to know of a field. Its name is the keyword in Python and the key in TOML."""
 
-    kind: Text | Time | TimeZone | Number | NamedShapes | Shapes
+    kind: Kind
     help: str
     flag: str | None = None  # on the command line, where it is not the name
     per_source: bool = False  # whether the command line takes a value for each source
@@ -87,16 +95,14 @@ class Setting(NamedTuple):
 
     def holds_shapes(self, value: Any) -> bool:
         """Whether it has the outer form of this setting's shapes, so that an error can name the one at fault."""
-        if isinstance(self.kind, NamedShapes):
-            return isinstance(value, dict)
-        return isinstance(self.kind, Shapes) and isinstance(value, list)
+        return isinstance(self.kind, Shapes) and isinstance(value, dict if self.kind.are_named else list)
 
     def check(self, name: str, value: Any) -> None:
         if value is not None and not self.kind.accepts(value):
             raise InputError(f"{name} is {value!r}; expected {self.kind.expected}.")
 
 
-def _setting(kind: Text | Time | TimeZone | Number | NamedShapes | Shapes, help: str, **options: Any) -> Any:
+def _setting(kind: Kind, help: str, **options: Any) -> Any:
     return field(default=None, metadata={"setting": Setting(kind, help, **options)})
 
 
@@ -111,25 +117,27 @@ class StreamConfig:
         lines: Counting lines, as `{name: (a, b)}`. "In" is toward the right of someone who looks from `a` to `b`.
         zones: `{name: corners}`, with the corners of a polygon, or two opposite corners of a rectangle.
         ignore: A list of such polygons or rectangles in which nobody is real, such as a television or a mirror.
-        name: The `source` of its visits. By default a watch's path or URL without any password, or "frames".
+        name: The `source` of its visits. By default one from a watch's file name or host, or "frames".
         start_time: The time of the first frame, with a time zone. Without it, a live source uses the computer's
-            clock, and other visits have no clock time.
+            clock, and a file the time in its name or metadata, if it has one.
         tz: The time zone of the times in files' names, such as "Europe/Paris". By default the computer's.
         fps: Frames tracked a second. By default 10 while anyone walks or shows their face, and down to 4 otherwise.
         min_person: The shortest person to find, in pixels. By default about a tenth of the frame's height.
+        known_height: `(x, top, bottom, metres)`: someone's box at one place, and their height in metres.
 
     Raises:
         EdgeAgeError: A setting is wrong. The message names it.
     """
 
     lines: Mapping[str, ArrayLike] | None = _setting(
-        NamedShapes(parse_lines, "NAME=X1,Y1,X2,Y2"), "A counting line.", flag="--line"
+        Shapes(parse_lines, "NAME=X1,Y1,X2,Y2", are_named=True), "A counting line.", flag="--line"
     )
     zones: Mapping[str, ArrayLike] | None = _setting(
-        NamedShapes(parse_zones, "NAME=X1,Y1,..."), "A rectangle or polygon.", flag="--zone"
+        Shapes(parse_zones, "NAME=X1,Y1,...", are_named=True), "A rectangle or polygon.", flag="--zone"
     )
     ignore: Sequence[ArrayLike] | None = _setting(
-        Shapes(parse_ignored, "X1,Y1,..."), "A rectangle or polygon to leave out, such as a television or a mirror."
+        Shapes(parse_ignored, "X1,Y1,...", are_named=False),
+        "A rectangle or polygon to leave out, such as a television or a mirror.",
     )
     name: str | None = _setting(Text(), "The source's name in visits.", per_source=True)
     start_time: datetime | None = _setting(Time(), "When a file was filmed.", per_source=True)
@@ -148,6 +156,11 @@ class StreamConfig:
         Number(SHORTEST, f"a height of {SHORTEST} pixels or more"),
         "The shortest person to find, in pixels.",
         file_kind=Number(SHORTEST, f"a height of {SHORTEST} pixels or more, and at most 10000", maximum=10_000),
+    )
+    known_height: ArrayLike | None = _setting(
+        Numbers(parse_known_height, "X,TOP,BOTTOM,METRES", "[x, top, bottom, metres], such as [320, 100, 400, 1.75]"),
+        "Someone's box at one place, and their height in metres.",
+        per_source=True,
     )
 
     def __post_init__(self) -> None:

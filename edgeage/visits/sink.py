@@ -28,6 +28,9 @@ class Step(NamedTuple):
 class Sink(Protocol):
     """For one camera of one watch, which calls these in this order."""
 
+    # `Tracker.learned`: the camera's last, from `announce` on. The watch sets it, and it is kept with the next write.
+    learned: bytes | None
+
     @property
     def problem(self) -> str | None:
         """Why what was written is not kept yet, such as a full disk."""

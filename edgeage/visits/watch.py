@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from edgeage.errors import InputError
@@ -144,6 +144,9 @@ class Watch(Iterator[Visit]):
         else:
             stream = Stream.of_camera(self._footage, self.config, began)
         tracker = self._new_tracker(self.config, stream)
+        if self._sink:
+            with suppress(InputError):  # it is damaged, and is learned again
+                tracker.learned = self._sink.learned
         reader = Reader(self.name, tracker, Pacer(self.config.fps), self.health, self._stopped, self._show)
         steps = reader.recorded_steps(video) if video.recording else reader.live_steps(reconnector, video, began)
         yield from self._report(stream, tracker, steps)
@@ -165,6 +168,8 @@ class Watch(Iterator[Visit]):
                 for step in steps:
                     self.health.beat = time.monotonic()
                     if self._sink:
+                        if step.visits:
+                            self._sink.learned = tracker.learned
                         self._sink.write(stream, step)
                         warn(self.health, self.name, "store", self._sink.problem)
                     yield from step.visits
@@ -176,6 +181,7 @@ class Watch(Iterator[Visit]):
         finally:
             last_visits = tracker.close()
             if self._sink:
+                self._sink.learned = tracker.learned
                 self._sink.close(stream, last_visits, ending)
         yield from last_visits
         if failure:
