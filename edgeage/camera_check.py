@@ -23,6 +23,7 @@ _FACE_SHARE = 0.14  # a face's width over the geometric mean of its body's width
 _DARK = 40  # a frame's mean, of 255
 _BRIGHTNESS_STEP = 16
 _EDGE_SHARE = 0.02  # of the frame's height: a box that ends this near the bottom has its feet outside
+_MIN_STANDING_SHAPE = 1.5  # a box's height over its width
 _PEOPLE_KEPT = 50
 _PEOPLE_TO_JUDGE_A_LINE = 3
 
@@ -57,12 +58,13 @@ class CameraCheck:
         self._seen: dict[str, _Seen] = {}  # replaced whole, as other threads read it
 
     def add(self, frame: Frame, people: list[Person]) -> None:
-        kept = self.snapshot
-        if kept is None or not self._busiest or _interest(people) > _interest(kept.people):
+        if self.snapshot is None or not self._busiest:
             self._keep(frame.pixels(), people)
         assert self.snapshot
         if people:
             height = len(self.snapshot.pixels)
+            if _interest(people, height) > _interest(self.snapshot.people, height):
+                self._keep(frame.pixels(), people)
             seen = self._seen | {person.id: _at_best(person, self._seen.get(person.id), height) for person in people}
             self._seen = dict(list(seen.items())[-_PEOPLE_KEPT:])
 
@@ -99,8 +101,14 @@ class CameraCheck:
         self.snapshot = Snapshot(pixels, people, first_size, time.monotonic())
 
 
-def _interest(people: Sequence[Person]) -> tuple[int, int]:
-    return len(people), sum(len(person.cues) for person in people)
+def _interest(people: Sequence[Person], frame_height: int) -> tuple[int, ...]:
+    whole = sum(_shows_feet(Box(*person.box), frame_height) for person in people)
+    faces = sum(person.face is not None for person in people)
+    return len(people), whole, sum(len(person.cues) for person in people), faces
+
+
+def _shows_feet(box: Box, frame_height: int) -> bool:
+    return box.y2 < (1 - _EDGE_SHARE) * frame_height and box.height > _MIN_STANDING_SHAPE * box.width
 
 
 def _at_best(person: Person, before: _Seen | None, frame_height: int) -> _Seen:
@@ -108,7 +116,7 @@ def _at_best(person: Person, before: _Seen | None, frame_height: int) -> _Seen:
     height = box.height
     face_width = Box(*person.face.box).width if person.face else 0.0
     likely_face_width = _FACE_SHARE * math.sqrt(max(box.area, 0))
-    shows_feet = box.y2 < (1 - _EDGE_SHARE) * frame_height and height > box.width * 1.5
+    shows_feet = _shows_feet(box, frame_height)
     if before:
         height = max(height, before.height)
         face_width = max(face_width, before.face_width)

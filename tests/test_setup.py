@@ -59,9 +59,9 @@ def test_changes_apply_at_once_and_survive_a_restart(tmp_path, card):
         for name in ("other", "gone"):
             assert service.request("/v1/cameras", json.dumps({"name": name, "source": f"{name}.mp4"}))[0] == 200
         assert "already" in service.request("/v1/cameras", '{"name": "mine ", "source": "other.mp4"}')[1]["error"]
-        assert settled(service, "other")["undated"]
+        assert settled(service, "other")["start_time"] is None
         assert call(service, "PATCH", "other", lines=DOOR, start_time="2026-02-01T09:00")[0] == 200
-        assert not settled(service, "other")["undated"]
+        assert settled(service, "other")["start_time"] == "2026-02-01T09:00:00+01:00"
         report = service.request("/v1/report?source=other&line=door&format=csv")[1].splitlines()
         assert report[1].startswith("2026-02-01 09:00:00") and report[1].split(",")[4:6] == ["0", "1"]
 

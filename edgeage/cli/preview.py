@@ -100,7 +100,7 @@ def _tell(footage: Footage, check: CameraCheck, config: StreamConfig) -> None:
     assert check.snapshot
     width, height = FrameSize.of(check.snapshot.pixels)
     lines = [f"{footage.name}: {width}x{height} pixels."]
-    lines += [f"  {person_caption(person)}" for person in check.snapshot.people]
+    lines += [f"  {person_caption(person, with_cues=True)}" for person in check.snapshot.people]
     click.echo("\n".join(map(printable, [*lines, *check.advice(config)])))
 
 
@@ -115,7 +115,7 @@ def _save(snapshot: Snapshot, config: StreamConfig, path: Path) -> None:
     except InputError:  # the watch has raised it too
         scene.add_heading(["A line or zone does not fit the frame, so none is drawn."])
     for person in snapshot.people:
-        scene.add_person(person)
+        scene.add_person(person, with_cues=True)
     scene.finish()
     with written(path) as file:
         image.save(file, quality=90)

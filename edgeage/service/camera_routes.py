@@ -51,13 +51,14 @@ class CameraRoutes:
         cameras = []
         for name, status in self._cameras.statuses().items():
             watched = self._cameras.get(name)
+            start_time = watched.start_time if watched else None
             details = {
                 "name": name,
                 "visits": stored.get(status["name"], 0),
                 "added": self._setup.is_added(name),
                 "changed": self._setup.changed(name),
                 "file": bool(watched and watched.is_file),
-                "undated": bool(watched and watched.is_undated),
+                "start_time": start_time and start_time.astimezone(self._config.timezone).isoformat(),
             }
             cameras.append(status | details)
         return {"cameras": cameras, "setup": self._config.allows_setup}

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime
 from typing import Any
 
 from edgeage.boxes import FrameSize
@@ -43,8 +44,9 @@ class WatchedCamera(StreamListener):
         return self.job.footage.source.kind == "file"
 
     @property
-    def is_undated(self) -> bool:
-        return self.is_file and not (self.config.start_time or self.job.footage.clips[0].started)
+    def start_time(self) -> datetime | None:
+        """When a file was filmed, if that is known."""
+        return self.config.start_time or self.job.footage.clips[0].started
 
     @property
     def is_stuck(self) -> bool:

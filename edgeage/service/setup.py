@@ -15,7 +15,6 @@ from edgeage.service.allowed import allowed_source
 from edgeage.service.cameras import Cameras
 from edgeage.service.config import Camera, Config
 from edgeage.service.saved import Change, Edit, NewCamera, Saved, read_saved, saved_file, write_saved
-from edgeage.times import checked_timezone
 from edgeage.visits.config import StreamConfig
 
 log = logging.getLogger("edgeage")
@@ -129,7 +128,7 @@ class Setup:
         camera = self._camera(name, self._saved)
         if camera.footage.source.kind != "file":
             raise InputError(f"{name} is no file, and goes by this computer's clock. Leave out the start time.")
-        return parse_time(text, checked_timezone(camera.stream.tz)).isoformat()
+        return parse_time(text, self._config.timezone).isoformat()
 
     def _check_known(self, name: str) -> None:
         if name not in self.names:

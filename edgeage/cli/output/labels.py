@@ -34,7 +34,8 @@ class Labels:
         for tries, box in enumerate(self._places(corner, width)):
             if not any(box.overlap(other) for other, _, _ in self.placed):
                 if tries:
-                    self._pen.line([corner, (box.x1, box.center.y)], color)
+                    nearest_x = min(max(corner.x, box.x1), box.x2)
+                    self._pen.line([corner, (nearest_x, box.center.y)], color, 2)
                 self.placed.append((box, text, color))
                 return
 

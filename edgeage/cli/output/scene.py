@@ -52,13 +52,13 @@ class Scene:
         for name, line in regions.lines.items():
             self._add_line(name, line)
 
-    def add_person(self, person: Person) -> None:
+    def add_person(self, person: Person, *, with_cues: bool = False) -> None:
         color = WITH_AGE if person.age else WITHOUT_AGE
         x1, y1, x2, y2 = person.box
         self._pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=color, width=2)
         if person.face:
             self._pen.rectangle(person.face.box, outline=color)
-        self.labels.add(person_caption(person), Point(x1, y1), color)
+        self.labels.add(person_caption(person, with_cues=with_cues), Point(x1, y1), color)
 
     def finish(self) -> None:
         self.labels.draw()
@@ -72,12 +72,19 @@ class Scene:
         tip = x - along_y, y + along_x
         self._pen.line([line.start, line.end], REGION, 2)
         self._pen.polygon([(x + along_x / 2, y + along_y / 2), tip, (x - along_x / 2, y - along_y / 2)], REGION)
-        self.labels.add(f"{name}: in", Point(x + self.labels.text_size, y - self.labels.text_size / 2), REGION)
+        self.labels.add(name, line.start, REGION)
+        half = self.labels.line_height / 2
+        self.labels.add("in", Point(x - 2 * along_y - half, y + 2 * along_x + half), REGION)
 
 
-def person_caption(person: Person) -> str:
-    """Such as "#3 13+ (96% likely) height+body, door in"."""
+def person_caption(person: Person, *, with_cues: bool) -> str:
+    """Short, so that a crowd's labels stay near their boxes: "#3: 34.2 (27 to 44)", or "#4: 13+ by body, door in"."""
     _, number = split_visit_id(person.id)
-    age = f"{age_caption(person.age)} {'+'.join(person.cues)}" if person.age else person.problem or ""
-    last_crossing = [f"{crossing.line} {crossing.direction}" for crossing in person.crossings[-1:]]
-    return ", ".join([f"#{number} {age}".strip(), *last_crossing])
+    age = person.age
+    if age is None:
+        words = [person.problem or "no age"]
+    else:
+        text = age.label if age.group else age_caption(age)
+        words = [f"{text} by {'+'.join(person.cues)}" if with_cues else text]
+    words += [f"{crossing.line} {crossing.direction}" for crossing in person.crossings[-1:]]
+    return f"#{number}: {', '.join(words)}"

@@ -3,7 +3,7 @@
 import { choose } from "./address.js";
 import { ask, poll, send } from "./api.js";
 import { $, button, complaint, fill, make, note, on, show } from "./dom.js";
-import { counted } from "./words.js";
+import { counted, momentText } from "./words.js";
 
 // The service's latest answer.
 export const known = { cameras: [], setup: false };
@@ -17,7 +17,8 @@ function details(camera) {
   const decoder = camera.decoder ? ` Decoder ${camera.decoder.name}: ${camera.decoder.reason}` : "";
   const nodes = [make("p", {}, make("strong", {}, camera.name), " ", state, `, ${counted(camera.visits, "visit")} stored`)];
   if (camera.problem) nodes.push(complaint(camera.problem));
-  if (camera.undated && camera.state !== "failed") {
+  if (camera.start_time) nodes.push(note(`It begins on ${momentText(camera.start_time)}.`));
+  else if (camera.file && camera.state !== "failed") {
     const how = known.setup ? "Give its start time under “Set up”" : "Give it a start_time in the configuration";
     nodes.push(make("p", {}, `This file does not say when it was filmed, so no period holds its visits. ${how}.`));
   }

@@ -54,7 +54,7 @@ export function showSetup() {
   $("setup-name").textContent = name;
   $("frame-state").textContent = frameState(camera);
   $("workbench").hidden = !frame;
-  $("dating").hidden = !(camera.undated || camera.changed.includes("start_time"));
+  $("dating").hidden = !camera.file;
   $("remove").hidden = !(camera.added || camera.changed.length);
   $("remove").textContent = camera.added ? "Remove this camera" : "Go back to the configuration file's settings";
 }
