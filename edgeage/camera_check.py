@@ -9,7 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 from edgeage.arrays import Pixels
-from edgeage.boxes import Box, FrameSize
+from edgeage.boxes import Box, FrameSize, Point
 from edgeage.errors import InputError
 from edgeage.media.footage import Footage
 from edgeage.media.frame import Frame
@@ -25,6 +25,8 @@ _BRIGHTNESS_STEP = 16
 _EDGE_SHARE = 0.02  # of the frame's height: a box that ends this near the bottom has its feet outside
 _MIN_STANDING_SHAPE = 1.5  # a box's height over its width
 _PEOPLE_KEPT = 50
+_FOOTPRINTS_KEPT = 500
+_FOOTPRINT_SECONDS = 0.25
 _PEOPLE_TO_JUDGE_A_LINE = 3
 
 
@@ -50,23 +52,33 @@ class CameraCheck:
 
     Attributes:
         snapshot: The latest frame; or with `busiest`, the one that has the most people.
+        footprints: Where feet were lately, in fractions of the frame. Lines and zones count only there.
     """
 
     def __init__(self, *, busiest: bool) -> None:
         self.snapshot: Snapshot | None = None
+        self.footprints: list[Point] = []  # replaced whole, as other threads read it
+        self._seen: dict[str, _Seen] = {}  # likewise
         self._busiest = busiest
-        self._seen: dict[str, _Seen] = {}  # replaced whole, as other threads read it
+        self._next_footprints_at = -math.inf
 
     def add(self, frame: Frame, people: list[Person]) -> None:
         if self.snapshot is None or not self._busiest:
             self._keep(frame.pixels(), people)
         assert self.snapshot
-        if people:
-            height = len(self.snapshot.pixels)
-            if _interest(people, height) > _interest(self.snapshot.people, height):
-                self._keep(frame.pixels(), people)
-            seen = self._seen | {person.id: _at_best(person, self._seen.get(person.id), height) for person in people}
-            self._seen = dict(list(seen.items())[-_PEOPLE_KEPT:])
+        if not people:
+            return
+        size = FrameSize.of(self.snapshot.pixels)
+        if _interest(people, size.height) > _interest(self.snapshot.people, size.height):
+            self._keep(frame.pixels(), people)
+        seen = {person.id: _at_best(person, self._seen.get(person.id), size.height) for person in people}
+        self._seen = dict(list((self._seen | seen).items())[-_PEOPLE_KEPT:])
+        if frame.t >= self._next_footprints_at:
+            self._next_footprints_at = frame.t + _FOOTPRINT_SECONDS
+            boxes = [Box(*person.box) for person in people]
+            feet = [Point(round(box.center.x / size.width, 2), round(box.y2 / size.height, 2)) for box in boxes]
+            # Each place once, or someone who stands still would soon be all that there is.
+            self.footprints = list(dict.fromkeys(self.footprints + feet))[-_FOOTPRINTS_KEPT:]
 
     def end(self, visit: Visit) -> None:
         """Some cues and crossings are settled only when a visit ends."""
@@ -173,4 +185,4 @@ def _about_lines(seen: Sequence[_Seen], config: StreamConfig) -> Iterator[str]:
     crossed = {crossing.line for each in seen for crossing in each.person.crossings}
     for name in config.lines or ():
         if name not in crossed and len(seen) >= _PEOPLE_TO_JUDGE_A_LINE:
-            yield f"None of {len(seen)} people crossed the line {name!r}. Check that it lies where feet pass."
+            yield f"None of {len(seen)} people crossed the line {name!r}. Lay it across the dots, where feet were."

@@ -47,6 +47,7 @@ def test_advice_for_a_dark_and_distant_view():
     check = CameraCheck(busiest=False)
     people = [Person(f"a-{number}", (100, 100, 120, 150), None, None, problem="small") for number in range(3)]
     check.add(Frame(0, lambda: BLANK // 8), people)
+    assert check.footprints == [(0.17, 0.62)]
     advice = " ".join(check.advice(StreamConfig(lines={"door": [[0, 9], [99, 9]]})))
     expected = "dark", "about 4 px wide, and need 28", "0 of 3 people", "small (3)", "50 px tall", "crossed the line"
     assert [words for words in expected if words not in advice] == [] and "feet, which" not in advice

@@ -16,6 +16,9 @@ from edgeage import Store, Visit
 from edgeage.cli import main
 from edgeage.reports.tally import round_to_tenths
 from edgeage.results import Crossing, Span
+from edgeage.store.changes import Watched
+from edgeage.store.rows import View
+from edgeage.store.writer import writing
 
 HOUR = timedelta(hours=1)
 GROUPS = ["children (0-12)", "teenagers (13-19)", "adults (20-64)", "seniors (65+)"]
@@ -52,17 +55,10 @@ def rows_of(db, *options, **settings):
 
 
 def counted(row):
-    """The columns that add up over time."""
+    """The figures that add up over time, without the zeros."""
     others = "start", "end", "UTC", "watched", "mean"
-    return {
-        title: float(cell)
-        for title, cell in row.items()
-        if cell and float_if(cell) and not any(map(title.count, others))
-    }
-
-
-def float_if(cell):
-    return cell.replace(".", "").strip("0")
+    figures = {title: float(cell or 0) for title, cell in row.items() if not any(word in title for word in others)}
+    return {title: figure for title, figure in figures.items() if figure}
 
 
 def sums(rows):
@@ -70,7 +66,7 @@ def sums(rows):
     for row in rows:
         for title, figure in counted(row).items():
             total[title] += figure
-    return pytest.approx(dict(total))
+    return dict(total)
 
 
 def test_groups_add_up_to_the_visits_and_periods_to_longer_ones(db):
@@ -78,7 +74,7 @@ def test_groups_add_up_to_the_visits_and_periods_to_longer_ones(db):
     assert [len(reports[by]) for by in ("day", "week")] == [5, 2]
     assert reports["week"][1][STARTS] == "2026-10-26 00:00:00"
     for rows in reports.values():
-        assert sums(rows).expected == sums(reports["week"])
+        assert sums(rows) == pytest.approx(sums(reports["week"]))
         for row in filter(lambda row: row["visits"], rows):
             for total, prefix in (
                 ("visits", ""),
@@ -89,7 +85,7 @@ def test_groups_add_up_to_the_visits_and_periods_to_longer_ones(db):
                 parts += [prefix + title for title in (*GROUPS, "no age")]
                 assert sum(float(row.get(title) or 0) for title in parts) == pytest.approx(int(row[total]))
     with Store(db) as store:
-        figures = sums(reports["day"]).expected
+        figures = sums(reports["day"])
         assert figures["visits"] == len(store)
         assert figures["line door out"] == store.count(line="door", direction="out")[0].counts.total
         children = store.count(groups=[0, 13, 101])[0].counts.expected[0]
@@ -163,6 +159,39 @@ def test_visits_in_order_with_names_that_stay_text(tmp_path):
         sheet = openpyxl.load_workbook(written(tmp_path / "a.db", *options, suffix="xlsx")).active
         assert all(cell.data_type != "f" for row in sheet for cell in row)
     assert "1 visits have no time" in run(tmp_path / "a.db").stderr
+
+
+def test_a_camera_is_expected_until_it_is_retired_and_again_once_it_is_back(tmp_path):
+    def span(name, first, end, live=True):
+        return Span(f"{name}{first}", name, START + first * HOUR, START + end * HOUR, live)
+
+    with Store(tmp_path / "a.db") as store:
+        store.add([], [span("door", 0, 6), span("yard", 0, 1), span("yard", 2, 2, live=False), span("yard", 3, 4)])
+    assert [row["watched"] for row in rows_of(tmp_path / "a.db")] == ["1.0", "0.5", "1.0", "1.0", "0.5", "0.5"]
+
+
+def test_a_line_that_was_renamed_has_columns_only_for_its_own_time(tmp_path):
+    with Store(tmp_path / "a.db") as store, writing(store.database) as writer:
+        for hour, line in enumerate(["old", "new"]):
+            start = (START + hour * HOUR).timestamp()
+            writer.declare("door", [line], [])
+            writer.add_span(Watched(line, "door", start, start + 3600, True, "door", view=View((line,))))
+    assert [(row["line old in"], row["line new in"]) for row in rows_of(tmp_path / "a.db")] == [("0", ""), ("", "0")]
+    (row,) = rows_of(tmp_path / "a.db", "--since", "2026-10-23T04:00", "--until", "2026-10-23T05:00")
+    assert row["line new in"] == "" and "line old in" not in row
+
+
+def test_a_day_without_faces_has_merged_groups_and_changes_no_other_day(tmp_path):
+    aged = [visit for visit in visitors(400, days=2) if visit.age]
+    with Store(tmp_path / "a.db") as store:
+        store.add([visit for visit in aged if visit.age.cue == ("face" if visit.start < 86_400 else "gait")])
+    faces, walks = rows_of(tmp_path / "a.db", "--by", "day", tz="UTC")
+    assert faces["age 13+ (merged)"] == "" == walks["seniors (65+)"] == walks["adults (20-64)"]
+    assert float(walks[GROUPS[0]]) + float(walks["age 13+ (merged)"]) == pytest.approx(int(walks["by gait"]))
+    (alone,) = rows_of(tmp_path / "a.db", "--by", "day", "--since", "2026-10-24", tz="UTC")
+    assert counted(alone) == counted(walks) and "seniors (65+)" not in alone
+    visit = rows_of(tmp_path / "a.db", "--visits")[-1]
+    assert (visit["age"], visit["age from"], visit["age to"], visit["cues"]) == ("", "13", "100", "gait")
 
 
 def test_today_ends_now_and_yesterday_is_whole(tmp_path):

@@ -2,13 +2,15 @@
 
 import json
 import stat
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from filming import passing, write_video
-from servers import Service, until
+from servers import Service, free_port, until
 from visitors import on_disk
 
-from edgeage import EdgeAgeError
+from edgeage import EdgeAgeError, Store
+from edgeage.results import Span
 from edgeage.service.allowed import allowed_source
 from edgeage.service.saved import read_saved, saved_file
 
@@ -92,6 +94,18 @@ def test_changes_apply_at_once_and_survive_a_restart(tmp_path, card):
         paths = "frame?name=mine", "sources", "report", "visits", "near?age=6", "defaults"
         assert {service.request(f"/v1/{path}")[0] for path in paths} == {401}
     assert "Traceback" not in service.log.read_text()
+
+
+def test_a_camera_that_was_removed_is_no_longer_expected(tmp_path):
+    now = datetime.now(timezone.utc)
+    later = now + timedelta(hours=1), now + timedelta(hours=2)
+    with Service(tmp_path) as service, Store(service.db) as store:
+        store.add([], [Span("a", "door", *later)])
+        new = {"name": "typo", "source": f"rtsp://127.0.0.1:{free_port()}/door"}
+        assert service.start().request("/v1/cameras", json.dumps(new))[0] == 200
+        until(lambda: store.count(since=later[0], until=later[1])[0].watched == 0.5)
+        assert call(service, "DELETE", "typo") == (200, {"cameras": [], "setup": True})
+        assert store.count(since=later[0], until=later[1])[0].watched == 1
 
 
 def test_set_up_can_be_turned_off(tmp_path):

@@ -8,7 +8,7 @@ import click
 from PIL import Image
 
 from edgeage.boxes import FrameSize
-from edgeage.camera_check import CameraCheck, Snapshot
+from edgeage.camera_check import CameraCheck
 from edgeage.cli.common import keep_stdout_for_results, log_to_stderr, wrong_call
 from edgeage.cli.options import FILE, gait_model_option, min_face_option, model_options
 from edgeage.cli.output.files import written
@@ -64,7 +64,7 @@ def preview(source: str, draw: Path | None, seconds: float | None, **options: An
         if check.snapshot:
             _tell(footage, check, config)
             if draw:
-                _save(check.snapshot, config, draw)
+                _save(check, config, draw)
 
 
 def _look(
@@ -104,10 +104,13 @@ def _tell(footage: Footage, check: CameraCheck, config: StreamConfig) -> None:
     click.echo("\n".join(map(printable, [*lines, *check.advice(config)])))
 
 
-def _save(snapshot: Snapshot, config: StreamConfig, path: Path) -> None:
+def _save(check: CameraCheck, config: StreamConfig, path: Path) -> None:
+    snapshot = check.snapshot
+    assert snapshot
     image = Image.fromarray(snapshot.pixels[..., ::-1])
     scene = Scene(image)
     scene.add_grid()
+    scene.add_footprints(check.footprints)
     layout = Layout(config.regions)
     try:
         layout.at(snapshot.first_size)

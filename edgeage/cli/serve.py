@@ -19,6 +19,7 @@ def serve(path: Path | None, port: int | None, host: str | None, db: Path | None
     try:
         from edgeage.service import run
         from edgeage.service.config import read_config
+        from edgeage.service.saved import read_saved, saved_file
     except ModuleNotFoundError as error:
         raise click.ClickException(
             f'serve needs {error.name}. From the checkout, run: pip install ".[serve]"'
@@ -26,7 +27,9 @@ def serve(path: Path | None, port: int | None, host: str | None, db: Path | None
     with wrong_call():
         config = read_config(path, db=db, host=host, port=port)
     if check:
-        click.echo(f"The configuration is good, with {len(config.cameras)} cameras.")
+        added = read_saved(saved_file(config.db)).sources
+        further = f" {len(added)} more were added on the page." if added else ""
+        click.echo(f"The configuration is good, with {len(config.cameras)} cameras.{further}")
     else:
         log_to_stderr()
         run.serve(config)

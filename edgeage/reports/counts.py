@@ -51,7 +51,8 @@ class Report:
         rows: list[list[Cell]] = []
         for (start, end), *figures in zip(pairwise(self.edges), *columns, strict=True):
             clock, offset = local_time(start)
-            rows.append([clock, local_time(end)[0], offset, *figures])
+            end_clock, _ = local_time(end)
+            rows.append([clock, end_clock, offset, *figures])
         return Table("counts", headings, rows)
 
 
@@ -69,7 +70,12 @@ def count_report(store: Store, by: str, groups: Groups, tz: tzinfo | None, filte
         edges = _edges(by, filters, tz, [each for queries in places.values() for each in queries.values()])
         if edges is None:
             return Report(by, timezone_name(tz), [], [], undated)
-        sections = [SectionBuilder(queries, edges, groups, tz).build(*place) for place, queries in places.items()]
+        sections = []
+        for (kind, name), queries in places.items():
+            section = SectionBuilder(queries, edges, groups, tz).build(kind, name)
+            is_named = kind == "view" or name in (filters.line, filters.zone)
+            if is_named or section.has_figures or not all(each.is_gone for each in queries.values()):
+                sections.append(section)
     return Report(by, timezone_name(tz), [from_timestamp(edge, tz) for edge in edges.tolist()], sections, undated)
 
 
@@ -107,13 +113,12 @@ def _places(
 def _edges(by: str, filters: Filters, tz: tzinfo | None, queries: Iterable[PlaceQuery]) -> Doubles | None:
     """An open end is that of what is stored. A period that is still going on ends now."""
     stored = [moment for query in queries for moment in query.moments()]
-    asked = [filters.since_timestamp, filters.until_timestamp and filters.until_timestamp - _INSTANT]
-    moments = stored + [moment for moment in asked if moment is not None]
+    first = filters.since_timestamp
+    last = None if filters.until_timestamp is None else filters.until_timestamp - _INSTANT
+    moments = stored + [moment for moment in (first, last) if moment is not None]
     if not moments:
         return None
-    first = min(moments) if asked[0] is None else asked[0]
-    last = max(moments) if asked[1] is None else asked[1]
-    edges = row_edges(by, first, last, tz)
+    edges = row_edges(by, min(moments) if first is None else first, max(moments) if last is None else last, tz)
 
     now = time.time()
     latest = max(stored, default=0.0) + _INSTANT

@@ -40,6 +40,10 @@ class Section:
     watched_seconds: float
     problems: dict[str, int]  # why people have no age
 
+    @property
+    def has_figures(self) -> bool:
+        return any(column.total is not None for column in self.columns if column.role == "total")
+
 
 class SectionBuilder:
     """`queries` are by direction for a line, and otherwise one under None."""

@@ -56,7 +56,7 @@ def _row(visit: Visit, lines: Sequence[str], zones: Sequence[str], tz: tzinfo | 
         visit.source,
         round(visit.end - visit.start, 1),
         *_age_cells(visit.age),
-        " ".join(visit.cues or ([visit.age.cue] if visit.age else [])) or None,
+        "+".join(visit.cues or ([visit.age.cue] if visit.age else [])) or None,
         visit.problem,
         *(crossed.count((line, direction)) for line in lines for direction in DIRECTIONS),
         *(round(visit.dwell[zone], 1) if zone in visit.dwell else None for zone in zones),

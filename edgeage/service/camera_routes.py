@@ -95,6 +95,7 @@ class CameraRoutes:
             "first_size": snapshot.first_size,
             "seconds_old": round(time.monotonic() - snapshot.taken_at, 1),
             "people": [person.to_dict() for person in snapshot.people],
+            "footprints": watched.check.footprints,
             "lines": regions.lines,
             "zones": {zone: polygon.corners for zone, polygon in regions.zones.items()},
             "ignore": [polygon.corners for polygon in regions.ignored],

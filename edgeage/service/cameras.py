@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
+import uuid
 from contextlib import AbstractContextManager, nullcontext
-from datetime import datetime
+from datetime import datetime, timezone
 from typing import Any
 
 from edgeage.boxes import FrameSize
@@ -13,7 +14,7 @@ from edgeage.errors import EdgeAgeError, InputError
 from edgeage.estimator import Estimator
 from edgeage.media.frame import Decoder, Frame
 from edgeage.media.live import Health
-from edgeage.results import Person, Visit
+from edgeage.results import Person, Span, Visit
 from edgeage.service.config import Camera
 from edgeage.store.store import Store
 from edgeage.streams import StreamJob, StreamListener, StreamRunner
@@ -111,6 +112,7 @@ class Cameras:
             watched = WatchedCamera(camera, self._estimator, self._store)
             self._all = self._all | {camera.name: watched}
             if earlier:
+                watched.check.footprints = earlier.check.footprints  # which a line is drawn by
                 _stop([earlier])
             watched.runner.start()
 
@@ -118,12 +120,16 @@ class Cameras:
         with self._lock:
             self._all = self._all | {name: problem}
 
-    def forget(self, name: str) -> None:
+    def retire(self, name: str) -> None:
+        """Stops it, and tells the store to expect it no more."""
         with self._lock:
             watched = self.get(name)
             self._all = {other: each for other, each in self._all.items() if other != name}
             if watched:
                 _stop([watched])
+        if name in self._store.names()["sources"]:
+            now = datetime.now(timezone.utc)
+            self._store.add([], [Span(uuid.uuid4().hex, name, now, now, live=False)])
 
     def stop(self) -> None:
         """Waits until the visits that are still open are stored."""

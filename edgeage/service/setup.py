@@ -86,7 +86,7 @@ class Setup:
             saved.changes.pop(name, None)
             self._save(saved)
             if self.is_added(name):
-                self._cameras.forget(name)
+                self._cameras.retire(name)
             else:
                 self._cameras.watch(_with_no_other_shapes(self._configured[name]))
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeage import _native
+from edgeage.age import ModelInfo
 from edgeage.arrays import Doubles, Indices, Ints
 from edgeage.errors import InputError
 from edgeage.population.counting import Counts, count_crowd
@@ -26,6 +27,7 @@ from edgeage.store.coverage import Coverage
 from edgeage.store.filters import Filters
 from edgeage.store.links import Links
 from edgeage.store.records import read_visits
+from edgeage.store.retirement import is_retirement, until_retired
 from edgeage.store.rows import SpanRow, span_rows
 from edgeage.store.views import ANY, Views
 from edgeage.times import from_timestamp
@@ -65,7 +67,7 @@ class Row:
         }
 
 
-class _Group(NamedTuple):
+class NameGroup(NamedTuple):
     """One combination of the names that are counted by."""
 
     source: int | None
@@ -138,12 +140,7 @@ class Query:
         for names in choices:
             row_indices = row_indices * len(names) + _indices_among(names, columns.pop(0))
 
-        def read(members: Indices) -> Iterator[Batch]:
-            for batch in pages.read_ages(self._connection, numbers[members]):
-                yield Batch(members[batch.members], batch.probs, batch.rows)
-
-        crowd = Crowd(Models(self._connection).infos, models, row_indices, row_count, read)
-        counts = count_crowd(crowd, groups, method)
+        counts = count_crowd(self._crowd(numbers, models, row_indices, row_count), groups, method)
         name_groups = [self._group(named, names) for names in product(*(names.items() for names in choices))]
         rows: dict[int, Row] = {}
         for first, group in enumerate(name_groups):
@@ -152,23 +149,37 @@ class Query:
                 rows.update(zip(own, self._rows(by, group, [counts[index] for index in own], edges, tz), strict=True))
         return [rows[index] for index in sorted(rows)]
 
+    def _crowd(self, numbers: Ints, models: Ints, row_indices: Ints, row_count: int) -> Crowd:
+        """Of events, given by their visits' numbers, which rise."""
+
+        def read(members: Indices) -> Iterator[Batch]:
+            for batch in pages.read_ages(self._connection, numbers[members]):
+                yield Batch(members[batch.members], batch.probs, batch.rows)
+
+        return Crowd(self._models, models, row_indices, row_count, read)
+
+    @cached_property
+    def _models(self) -> list[ModelInfo]:
+        return Models(self._connection).infos
+
     def _choices(self, by: str) -> dict[int, Name]:
         names = {"source": self._sources, "line": self._lines, "zone": self._zones}[by]
-        return dict(sorted(names.items(), key=lambda item: (item[1].text, item[1].role)))
+        in_order = sorted(names, key=lambda number: (names[number].text, names[number].role))
+        return {number: names[number] for number in in_order}
 
-    def _group(self, by: Sequence[str], names: Sequence[tuple[int, Name]]) -> _Group:
+    def _group(self, by: Sequence[str], names: Sequence[tuple[int, Name]]) -> NameGroup:
         source = next((number for number, name in names if name.role == SOURCE), None)
         direction = next((name.role for _, name in names if name.role in DIRECTIONS), self._filters.direction)
-        return _Group(source, {each: name.text for each, (_, name) in zip(by, names, strict=True)}, direction)
+        return NameGroup(source, {each: name.text for each, (_, name) in zip(by, names, strict=True)}, direction)
 
-    def _is_possible(self, group: _Group) -> bool:
+    def _is_possible(self, group: NameGroup) -> bool:
         """A source gets no row of zeros for a line or zone that it does not have."""
         line = group.names.get("line", self._filters.line)
         zone = group.names.get("zone", self._filters.zone)
         return group.source is None or self._views.may_have(group.source, line, zone)
 
     def _rows(
-        self, by: tuple[str, ...], group: _Group, counts: list[Counts], edges: Doubles | None, tz: tzinfo | None
+        self, by: tuple[str, ...], group: NameGroup, counts: list[Counts], edges: Doubles | None, tz: tzinfo | None
     ) -> Iterator[Row]:
         names = group.names if len(by) > 1 else {}
         if edges is None:
@@ -188,7 +199,7 @@ class Query:
         if len(counts) > len(shares):
             yield Row(None, counts[-1], group.direction, None, names)
 
-    def _share(self, group: _Group, counts: Counts) -> float | None:
+    def _share(self, group: NameGroup, counts: Counts) -> float | None:
         """For a row that is no period: known between two times, and where nothing was watched at all."""
         since = self._filters.since_timestamp
         until = self._filters.until_timestamp
@@ -198,15 +209,23 @@ class Query:
             return share if share or coverage.is_recorded or (coverage.is_known and not counts.total) else None
         return 0.0 if not counts.total and self._coverage(group).is_unwatched and not self._has_undated else None
 
-    def _coverage(self, group: _Group) -> Coverage:
+    def _coverage(self, group: NameGroup) -> Coverage:
         filters = self._filters
         line = group.names.get("line", filters.line or (ANY if filters.direction else None))
         spans = self._spans if group.source is None else self._spans_by_source.get(group.source, [])
         chosen = self._views.spans_with(spans, line, group.names.get("zone", filters.zone))
-        return Coverage(chosen, filters.since_timestamp, filters.until_timestamp)
+        return Coverage(until_retired(chosen, self._retirements), filters.since_timestamp, filters.until_timestamp)
 
     @cached_property
     def _spans(self) -> list[SpanRow]:
+        return [span for span in self._span_rows if not is_retirement(span)]
+
+    @cached_property
+    def _retirements(self) -> list[SpanRow]:
+        return list(filter(is_retirement, self._span_rows))
+
+    @cached_property
+    def _span_rows(self) -> list[SpanRow]:
         return [span for span in span_rows(self._connection, "TRUE ORDER BY start") if span.source in self._sources]
 
     @cached_property
@@ -269,7 +288,7 @@ class Query:
 
     def _by_period(self, by: tuple[str, ...], times: Doubles, tz: tzinfo | None) -> tuple[Doubles, int, Ints]:
         """The periods' edges, how many rows they make, and each event's row."""
-        moments = self._coverage(_Group(None, {}, None)).moments()
+        moments = self._coverage(NameGroup(None, {}, None)).moments()
         untimed = np.isnan(times)
         if not untimed.all():
             moments += [np.nanmin(times), np.nanmax(times)]

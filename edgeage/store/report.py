@@ -9,14 +9,10 @@ import numpy as np
 
 from edgeage.arrays import Doubles, Indices, Ints
 from edgeage.population.counting import DEFAULT_METHOD, Counts, count_crowd
-from edgeage.population.crowd import Batch, Crowd
 from edgeage.results import Visit
-from edgeage.store import pages
-from edgeage.store.catalog import SOURCE, Models, Names
+from edgeage.store.catalog import SOURCE, Names
 from edgeage.store.coverage import Coverage
-from edgeage.store.filters import Filters
-from edgeage.store.links import Links
-from edgeage.store.queries import Query, _Group
+from edgeage.store.queries import NameGroup, Query
 from edgeage.store.records import read_entries
 from edgeage.store.rows import visit_rows
 from edgeage.store.seals import Damage
@@ -35,17 +31,13 @@ class Events(NamedTuple):
 class PlaceQuery(Query):
     """The visits, crossings or stays that pass its filters. For one read transaction."""
 
-    def __init__(self, connection: sqlite3.Connection, links: Links, filters: Filters) -> None:
-        super().__init__(connection, links, filters)
-        self._models = Models(connection).infos
-
     @cached_property
     def events(self) -> Events:
         return Events(*self._columns((), "time"))
 
     @cached_property
     def coverage(self) -> Coverage:
-        return self._coverage(_Group(None, {}, None))
+        return self._coverage(NameGroup(None, {}, None))
 
     def moments(self) -> list[float]:
         """Among them are the first and the last at which anything was watched or counted."""
@@ -54,14 +46,21 @@ class PlaceQuery(Query):
         watched = self.coverage.moments()[asked:]  # it begins with the ends that were asked for
         return watched + ([times.min(), times.max()] if len(times) else [])
 
+    @property
+    def is_gone(self) -> bool:
+        """Whether no camera has its line or zone any more, as after a change of name."""
+        latest = {span.camera: span for span in self._spans}
+        current = self._views.spans_with(latest.values(), self._filters.line, self._filters.zone)
+        return bool(latest) and next(current, None) is None
+
     def regions(self) -> tuple[list[str], list[str]]:
         """The names of the lines and of the zones that its source may have."""
         source = None if self._filters.source is None else next(iter(self._sources))
         lines = sorted({name.text for name in self._lines.values()})
         zones = sorted(name.text for name in self._zones.values())
         return (
-            [line for line in lines if self._is_possible(_Group(source, {"line": line}, None))],
-            [zone for zone in zones if self._is_possible(_Group(source, {"zone": zone}, None))],
+            [line for line in lines if self._is_possible(NameGroup(source, {"line": line}, None))],
+            [zone for zone in zones if self._is_possible(NameGroup(source, {"zone": zone}, None))],
         )
 
     def count_together(self, chosen: Indices, parts: Indices, edges: Sequence[int]) -> list[Counts]:
@@ -69,13 +68,8 @@ class PlaceQuery(Query):
 
         Groups that their cues cannot tell apart are merged.
         """
-        numbers = self.events.visits[chosen]
-
-        def read(members: Indices) -> Iterator[Batch]:
-            for batch in pages.read_ages(self._connection, numbers[members]):
-                yield Batch(members[batch.members], batch.probs, batch.rows)
-
-        crowd = Crowd(self._models, self.events.models[chosen], parts.astype(np.int32), int(parts.max()) + 1, read)
+        events = self.events
+        crowd = self._crowd(events.visits[chosen], events.models[chosen], parts.astype(np.int32), int(parts.max()) + 1)
         return [counts.merged for counts in count_crowd(crowd, edges, DEFAULT_METHOD)]
 
     def visits(self, numbers: Ints) -> Iterator[Visit]:

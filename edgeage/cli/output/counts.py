@@ -41,15 +41,15 @@ def counts_table(rows: list[Row], by: tuple[str, ...], edges: Sequence[int]) -> 
         titles.insert(0, "watched")
     if not by:  # its one row reads better as a column
         (row,) = rows
-        return _aligned([[title, cell] for title, cell in zip(titles, _cells(row, titles), strict=True)])
-    return _aligned([[", ".join(by), *titles], *([row_label(row, by), *_cells(row, titles)] for row in rows)])
+        return aligned([[title, cell] for title, cell in zip(titles, _cells(row, titles), strict=True)])
+    return aligned([[", ".join(by), *titles], *([row_label(row, by), *_cells(row, titles)] for row in rows)])
 
 
 def _cells(row: Row, titles: list[str]) -> list[str]:
     counts = row.counts
     if counts is None or _is_unwatched(row):
         return ["unwatched", *("-" for _ in titles[1:])]
-    cells = [_watched_text(row.watched)] if titles[0] == "watched" else []
+    cells = [watched_text(row.watched)] if titles[0] == "watched" else []
     cells.append(str(counts.total))
     for expected, low, high in zip(counts.expected, counts.low, counts.high, strict=True):
         cells.append(f"{expected:.1f} ({int(low)}-{math.ceil(high)})" if high >= _NOBODY else "0")
@@ -62,13 +62,13 @@ def _is_unwatched(row: Row) -> bool:
     return row.watched == 0 and not (row.counts and row.counts.total)
 
 
-def _watched_text(share: float | None) -> str:
+def watched_text(share: float | None) -> str:
     if share is None:
         return "?"
     return f"{share:.0%}" if share >= 0.01 or not share else "<1%"
 
 
-def _aligned(lines: list[list[str]]) -> str:
+def aligned(lines: list[list[str]]) -> str:
     """The first column is set to the left, and the others to the right."""
     label_width, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     padded = ([label.ljust(label_width), *map(str.rjust, cells, widths)] for label, *cells in lines)

@@ -1,6 +1,6 @@
 """A report on the terminal."""
 
-from edgeage.cli.output.counts import _aligned, _watched_text
+from edgeage.cli.output.counts import aligned, watched_text
 from edgeage.escaping import printable
 from edgeage.reports.counts import Report
 from edgeage.reports.sections import DECIMALS, Column, Section
@@ -27,7 +27,7 @@ def _section_text(section: Section, starts: list[str]) -> str:
         lines.append(["90% range", *ranges])
     notes = [f"{column.total} {_title(column)}" for column in section.columns if column.role == "cue"]
     notes += [f"{count} with no age: {printable(problem)}" for problem, count in section.problems.items()]
-    return "\n".join(filter(None, [_aligned(lines), ", ".join(notes)]))
+    return "\n".join(filter(None, [aligned(lines), ", ".join(notes)]))
 
 
 def _title(column: Column) -> str:
@@ -36,5 +36,5 @@ def _title(column: Column) -> str:
 
 def _figure(column: Column, value: float | None) -> str:
     if column.role == "watched":
-        return _watched_text(value)
+        return watched_text(value)
     return "-" if value is None else f"{value:.{DECIMALS[column.role]}f}"

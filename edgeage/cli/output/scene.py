@@ -38,6 +38,11 @@ class Scene:
             self._pen.line([(0, y), (width, y)], _GRID_COLOR)
             self.labels.add(str(y), Point(0, y), LIGHT)
 
+    def add_footprints(self, footprints: Sequence[Point]) -> None:
+        """In fractions of the frame."""
+        for x, y in footprints:
+            self._pen.circle((x * self._size.width, y * self._size.height), 2, LIGHT, DARK)
+
     def add_heading(self, lines: Sequence[str]) -> None:
         for number, text in enumerate(lines, 1):
             self.labels.add(text, Point(0, number * self.labels.line_height), LIGHT)

@@ -15,7 +15,7 @@ export function choose(changes) {
     if (value && value !== DEFAULTS[name]) parameters.set(name, value);
     else parameters.delete(name);
   }
-  const query = parameters.size ? `?${parameters}` : "";
+  const query = parameters.toString() ? `?${parameters}` : "";
   if (query !== location.search) history.pushState(null, "", location.pathname + query);
   address.dispatchEvent(new Event("change"));
 }

@@ -7,6 +7,7 @@ const TOP = 8;
 const HEIGHT = 170;
 const LABEL_HEIGHT = 22;
 const PIXELS_PER_LETTER = 7;
+const MAX_BAR_WIDTH = 130;
 const COLORS = 8;
 
 function swatch(kind, text) {
@@ -44,7 +45,7 @@ export function chart({ columns }, labels, width) {
   const titles = [...new Set(stacked.map(({ title }) => title))];
   const kindOf = ({ role, title }) => (role === "unknown" ? role : `color${titles.indexOf(title) % COLORS}`);
   const watched = columns.find(({ role }) => role === "watched").values;
-  const barWidth = (width - LEFT) / labels.length;
+  const barWidth = Math.min((width - LEFT) / labels.length, MAX_BAR_WIDTH);
   const { axis, pixelsEach, ...rest } = scale(columns);
 
   const picture = make("svg", { width, height: TOP + HEIGHT + LABEL_HEIGHT, role: "img" });
@@ -52,7 +53,8 @@ export function chart({ columns }, labels, width) {
   labels.forEach((label, row) => {
     const x = LEFT + row * barWidth;
     const unwatched = 1 - (watched[row] ?? 1);
-    if (unwatched) picture.append(make("rect", { class: "gap", x, y: TOP, width: barWidth * unwatched, height: HEIGHT }));
+    const gap = { class: "gap", x, y: TOP, width: barWidth, height: HEIGHT, "fill-opacity": unwatched };
+    if (unwatched) picture.append(make("rect", gap));
     const reached = { up: 0, down: 0 };
     for (const column of stacked.filter(({ values }) => values[row])) {
       const height = column.values[row] * pixelsEach;

@@ -10,8 +10,8 @@ const MIN_DRAG = 0.02; // a shorter one is a click
 const ARROW_LENGTH = 30;
 const MIN_CORNERS = 3;
 const HINTS = {
-  lines: "Drag across the floor, where feet pass. The arrow points “in”.",
-  zones: "Drag over the floor on which people stand.",
+  lines: "Drag across the white dots, which show where feet have passed. The arrow points “in”.",
+  zones: "Drag over the floor on which people stand. White dots show where feet have been.",
   ignore: "Drag over the screen, mirror or poster.",
   none: "Drag a shape or its corners. Or reach one with Tab, and use the arrow keys and Delete.",
 };

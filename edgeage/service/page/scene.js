@@ -1,4 +1,4 @@
-// The grid and the people, over a camera's picture.
+// The grid, the footprints and the people, over a camera's picture.
 
 import { $, make } from "./dom.js";
 import { cuesText, yearsText } from "./words.js";
@@ -28,7 +28,7 @@ function label(text, left, top, taken, stageWidth) {
   return make("text", { x, y }, text);
 }
 
-export function drawScene({ people, size: [frameWidth] }) {
+export function drawScene({ people, footprints, size: [frameWidth] }) {
   const stageWidth = $("stage").clientWidth;
   const boxes = [];
   const labels = [];
@@ -40,5 +40,6 @@ export function drawScene({ people, size: [frameWidth] }) {
     const text = person.age ? `${yearsText(person.age)} by ${cuesText(person)}` : (person.problem ?? "no age yet");
     labels.push(label(text, x1, y1, taken, stageWidth));
   }
-  $("scene").replaceChildren(...grid(), ...boxes, ...labels);
+  const dots = footprints.map(([x, y]) => make("circle", { cx: `${100 * x}%`, cy: `${100 * y}%`, r: 2 }));
+  $("scene").replaceChildren(...grid(), ...dots, ...boxes, ...labels);
 }

@@ -38,7 +38,7 @@ function turnTo(wanted) {
 }
 
 function frameState(camera) {
-  if (!frame) return camera.problem ? "There is no picture." : "Waiting for a picture…";
+  if (!frame) return camera.problem ? `There is no picture. ${camera.problem}` : "Waiting for a picture…";
   const size = `${frame.size.join("×")} pixels`;
   if (camera.file) return `The file's busiest frame, ${size}. Saving watches the file again.`;
   const seconds = frame.seconds_old + (performance.now() - frame.arrived) / 1000;
@@ -73,7 +73,10 @@ export async function refreshFrame() {
   if (asked !== generation) return;
   showSetup();
   drawScene(frame);
-  fill($("advice"), frame.advice.map((text) => make("li", {}, text)));
+  fill($("advice"), [
+    ...(current()?.problem ? [make("li", { class: "error" }, current().problem)] : []),
+    ...frame.advice.map((text) => make("li", {}, text)),
+  ]);
   const saved = JSON.stringify(shapesOf(frame));
   if (!edits && saved !== loaded) {
     loaded = saved;
