@@ -19,6 +19,7 @@ from edgeage import EdgeAgeError, Store
 from edgeage.cli import main
 from edgeage.media.dating import read_name
 from edgeage.media.footage import find_footage
+from edgeage.media.series import Series
 from edgeage.media.sources import parse_source
 from edgeage.media.video import open_video
 from edgeage.visits.pacer import Pacer
@@ -90,13 +91,67 @@ WHOLE = [(1, 5, ["out"]), (9, 13, ["in"])]
         ("2027-01-01/001/dav/09/09.00.00-09.15.00[R][0@0][0].dav", "", "2027-01-01T09:00"),
         ("2027/01/01/door_090000.mp4", "door", "2027-01-01T09:00"),
         ("door-1798794000.mp4", "door", "2027-01-01T09:00+00:00"),
+        ("Recording 2027-01-01 at 2.05.00\u202fPM.mov", "Recording", "2027-01-01T14:05"),
+        ("door_2027-01-01_12-05-00_am.mp4", "door", "2027-01-01T00:05"),
+        ("20270101_090000_amsterdam.mp4", "amsterdam", "2027-01-01T09:00"),
+        ("door_2027-1-3_9-05-00.mp4", "door", "2027-01-03T09:05"),
+        ("door-20270101T090000-0500.mp4", "door", "2027-01-01T09:00-05:00"),
+        ("door 2027-01-01 09:00:00 -03:30.mp4", "door", "2027-01-01T09:00-03:30"),
+        ("door-2027-01-01T09-00-00+01-00.mp4", "door", "2027-01-01T09:00+01:00"),
+        ("door_2027-01-01T09:00:00.123456Z.mp4", "door", "2027-01-01T09:00:00.123456+00:00"),
+        ("door_20270101T0900-0930.mp4", "door", "2027-01-01T09:00"),
+        ("door_20270101T090000-093000.mp4", "door", "2027-01-01T09:00"),
+        ("door_20270101_090000-0500.mp4", "door_0500", "2027-01-01T09:00"),
         ("door_01-02-2027_090000.mp4", "door_01-02-2027_090000", None),
         ("door_20271399_090000.mp4", "door_20271399_090000", None),
         ("holiday 2027-01-01.mp4", "holiday 2027-01-01", None),
     ],
 )
 def test_times_in_names(name, label, started):
-    assert read_name(Path("/videos", name)) == (label, started and datetime.fromisoformat(started))
+    found = read_name(Path("/videos", name))
+    assert (found.label, found.started) == (label, started and datetime.fromisoformat(started))
+
+
+@pytest.mark.parametrize(
+    ("names", "seconds", "is_dated"),
+    [
+        (["door_20270101_0900.mp4", "door_20270101_0901.mp4"], 90, True),
+        (["door_20270101_0001.mp4", "door_20270101_0002.mp4"], 300, False),
+    ],
+)
+def test_no_frame_is_lost_where_names_have_no_seconds(tmp_path, names, seconds, is_dated):
+    for name in names:
+        write_video(tmp_path / name, [BLANK[:16, :16]] * seconds, fps=1)
+    (footage,) = find_footage(tmp_path, UTC, one_camera=False).cameras
+    assert [frame.t for frame in Series(footage).frames()] == list(range(2 * seconds))
+    assert bool(footage.clips[0].started) == is_dated
+
+
+def test_a_list_of_chapters_that_all_have_the_first_ones_time(estimator, frames, tmp_path):
+    parts = write_parts(tmp_path / "plain", frames)
+    chapters = [remux(part, tmp_path / f"GH{n}01.mp4", creation_time=NINE.isoformat()) for n, part in enumerate(parts)]
+    visits = list(estimator.watch(chapters, lines=DOOR))
+    assert summary(visits) == WHOLE and abs(visits[1].started_at - NINE - timedelta(seconds=9)).total_seconds() < 0.3
+
+
+def test_a_name_from_files_and_the_same_name_given_are_one_camera(estimator, tmp_path):
+    def watched(path, frames, **settings):
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        list(estimator.watch(write_video(tmp_path / path, frames), store=store, tz="UTC", **settings))
+        return len(store)
+
+    with Store(tmp_path / "v.db") as store:
+        assert watched("shop/door_20270101_090000.mp4", passing()) == 1
+        assert watched("export.mkv", passing(), name="door", start_time=NINE) == 1
+        assert watched("shop/door_20270101_090000.mp4", passing()) == 1
+        assert watched("shop/door_20270101_090000 (1).mp4", passing()) == 1
+        assert watched("another shop/door_20270101_090000.mp4", passing()[::-1]) == 2
+
+
+def test_one_start_time_for_several_cameras_is_refused(estimator, tmp_path):
+    cameras(tmp_path, "door_20270101_090000.mp4", "till_20270101_090000.mp4")
+    with pytest.raises(EdgeAgeError, match="several cameras' videos one time"):
+        estimator.watch(tmp_path, start_time=NINE)
 
 
 def test_a_folder_is_watched_as_the_whole_file_and_dated_from_its_names(estimator, door):

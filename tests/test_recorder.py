@@ -10,6 +10,7 @@ from scripted import DAY, DOOR, NINE, Computer, Passer, Play, home, passers, sec
 from visitors import full_disk, on_disk
 
 from edgeage import EdgeAgeError, Store
+from edgeage.results import Span
 from edgeage.store import live, recorder
 from edgeage.visits.config import StreamConfig
 from edgeage.visits.sink import Ending
@@ -197,6 +198,14 @@ def test_a_camera_that_never_connected_stays_unwatched_under_retention(store, tm
     with Store(tmp_path / "visits.db", retention_days=1e-9) as again:
         assert [(row.key, row.watched) for row in again.count("source")] == [("yard", 0)]
         assert again.count("hour", source="yard", since=NINE, until=NINE + HOUR)[0].counts is None
+
+
+def test_erasing_does_not_bring_back_a_camera_that_was_removed(store):
+    Play(store, [], camera="yard").to(100).close()
+    store.add([], [Span("removed", "yard", NINE + HOUR, NINE + HOUR)])
+    Play(store, [], origin=NINE + 3 * HOUR).to(360).close()
+    store.purge(NINE + 2 * HOUR)
+    assert seconds_watched(store) == 360
 
 
 @pytest.mark.parametrize("wrong", [datetime(1970, 1, 1, tzinfo=timezone.utc), NINE - 50 * HOUR, NINE + 9000 * HOUR])

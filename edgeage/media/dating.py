@@ -8,12 +8,23 @@ from typing import NamedTuple
 
 from dateutil.parser import isoparse
 
-# The year has to come first, because 01-02-2027 is two different days.
-_DATE = r"(?<!\d)(?P<year>20\d\d)[-_.]?(?P<month>[01]\d)[-_.]?(?P<day>[0-3]\d)"
-_CLOCK = r"(?P<hour>[0-2]\d)[-_.:h]?(?P<minute>[0-5]\d)(?:[-_.:m]?(?P<second>[0-5]\d)s?)?"
-_FRACTION = r"(?(second)(?:\.?(?P<millisecond>\d{3}))?)"
-_OFFSET = r"(?P<offset>(?:Z|[_ ]?UTC)(?![a-z])|\+[01]\d:?[0-5]\d)?"
-_DATE_AND_CLOCK = re.compile(rf"{_DATE}(?:[-_ T.]{{0,3}}| at ){_CLOCK}{_FRACTION}{_OFFSET}(?!\d)", re.IGNORECASE)
+# The year has to come first, because 01-02-2027 is two different days. A field of one digit needs its separators.
+_DATE = (
+    r"(?<!\d)(?P<year>20\d\d)[-_.]?(?P<month>[01]\d|(?<=[-_.])\d(?=[-_.]))"
+    r"[-_.]?(?P<day>[0-3]\d|(?<=[-_.])\d(?!\d))"
+)
+_HOUR = r"(?P<hour>[0-2]\d|(?<!\d)\d(?=[-_.:h]\d\d[-_.:m]\d\d))"
+_CLOCK = rf"{_HOUR}[-_.:h]?(?P<minute>[0-5]\d)(?:[-_.:m]?(?P<second>[0-5]\d)s?)?"
+_FRACTION = r"(?(second)(?:\.(?P<fraction>\d{1,9})|(?P<millisecond>\d{3}))?)"
+_MERIDIEM = r"(?:[-_\s]?(?P<meridiem>[ap])m(?![a-z]))?"
+# Without ISO 8601's T and seconds, or else a space, what follows a hyphen is rather a counter or the time of the end.
+_WEST = r"(?(iso)(?(second)| )| )-(?:0[1-9]|1[0-2]):?[03]0(?![-_.:]?\d)"
+_EAST = r" ?\+[01]\d[-_:]?[0-5]\d"
+_OFFSET = rf"(?P<offset>(?:Z|[_ ]?UTC)(?![a-z])|{_EAST}|{_WEST})?"
+_DATE_AND_CLOCK = re.compile(
+    rf"{_DATE}(?:(?P<iso>T)|[-_ T.]{{0,3}}| at ){_CLOCK}{_FRACTION}{_MERIDIEM}{_OFFSET}(?!\d)", re.IGNORECASE
+)
+_END_MINUTE = re.compile(r"^-[0-2]\d[_.:]?[0-5]\d(?!\d)")
 _BARE_CLOCK = re.compile(r"(?<!\d)(?P<hour>[0-2]\d)[-_.:]?(?P<minute>[0-5]\d)[-_.:]?(?P<second>[0-5]\d)(?!\d)")
 _UNIX_TIME = re.compile(r"(?<!\d)(?P<seconds>1[5-9]\d{8})(?:\.?\d{3})?(?!\d)")
 _FOLDER_DATE = re.compile(rf"{_DATE}(?!\d)")
@@ -25,6 +36,7 @@ _EARLIEST_YEAR = 2001  # a camera whose clock was never set writes 1970 or 2000
 class NameParts(NamedTuple):
     label: str  # what is left of the name without its times
     started: datetime | None = None  # without a zone, unless the name has one
+    has_seconds: bool = True
 
 
 def read_name(path: Path) -> NameParts:
@@ -34,7 +46,8 @@ def read_name(path: Path) -> NameParts:
             # What follows at once may be the time of the end, whole or as a clock alone.
             after = _DATE_AND_CLOCK.sub("", stem[found.end() :])
             after = re.sub(rf"^[-_]{_BARE_CLOCK.pattern}", "", after)
-            return NameParts(_tidy(stem[: found.start()] + after), _moment(found.groupdict()))
+            after = after if found["second"] else _END_MINUTE.sub("", after)
+            return NameParts(_tidy(stem[: found.start()] + after), _moment(found.groupdict()), bool(found["second"]))
         if found := _UNIX_TIME.search(stem):
             return NameParts(
                 _tidy(_UNIX_TIME.sub("", stem)), datetime.fromtimestamp(int(found["seconds"]), timezone.utc)
@@ -76,12 +89,17 @@ def _moment(fields: dict[str, str | None]) -> datetime:
     year, month, day, hour, minute, second, millisecond = (
         int(fields.get(name) or 0) for name in ("year", "month", "day", "hour", "minute", "second", "millisecond")
     )
-    moment = datetime(year, month, day, hour, minute, second, 1000 * millisecond)
+    meridiem = fields.get("meridiem")
+    if meridiem and hour <= 12:
+        hour = hour % 12 + (12 if meridiem.lower() == "p" else 0)
+    fraction = timedelta(seconds=float(f"0.{fields.get('fraction') or 0}"), milliseconds=millisecond)
+    moment = datetime(year, month, day, hour, minute, second) + fraction
     offset = fields.get("offset")
     if not offset:
         return moment
     digits = re.sub(r"\D", "", offset) or "0000"
-    return moment.replace(tzinfo=timezone(timedelta(hours=int(digits[:2]), minutes=int(digits[2:]))))
+    ahead = timedelta(hours=int(digits[:2]), minutes=int(digits[2:]))
+    return moment.replace(tzinfo=timezone(-ahead if offset.strip().startswith("-") else ahead))
 
 
 def _tidy(label: str) -> str:

@@ -19,12 +19,14 @@ from edgeage.media.folders import files_under, is_folder
 from edgeage.media.sources import VIDEO_SUFFIXES, Source, SourceLike, parse_source
 
 SLACK_SECONDS = 2.0  # names hold whole seconds, and a recorder cuts at a key frame
+_COPY_MARK = re.compile(r"( - Copy| copy)?( ?\(\d+\))?$")
 
 
 class Clip(NamedTuple):
     source: Source
     started: datetime | None = None
     salt: str = ""  # from a name that says its camera and time, so that equal bytes need not be the same footage
+    uncertain_seconds: float = 0  # it may have started this much later, as when its name has no seconds
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ def find_footage(source: FootageLike, tz: tzinfo | None, *, one_camera: bool, sk
             raise InputError("The list is empty, or holds a folder, URL or camera; expected one camera's files.")
         files = [_File(item, tz) for item in sources]
         if all(file.started for file in files) and _overlap(files):
-            return Found(_by_camera(files, join_undated=True), [])
+            if all(file.named_time for file in files):
+                return Found(_by_camera(files, join_undated=True), [])
+            _keep_only_the_first_time(files)  # some cameras give each chapter the time of the first
         return Found([_footage(files)], [])
     parsed = parse_source(source)  # type: ignore[arg-type]
     if parsed.kind != "file":
@@ -86,7 +90,7 @@ class _File:
     def __init__(self, source: Source, tz: tzinfo | None) -> None:
         self.source = source
         self.path = Path(source.address)
-        self.label, self.named_time = read_name(self.path)
+        self.label, self.named_time, self.has_seconds = read_name(self.path)
         self.tz = tz
         moment = self.named_time or read_creation_time(self.header.metadata)
         self.started = in_zone(moment, tz) if moment else None
@@ -103,6 +107,10 @@ class _File:
     def start(self) -> float:
         assert self.started
         return self.started.timestamp()
+
+    def as_clip(self) -> Clip:
+        salt = _digest(_COPY_MARK.sub("", self.path.stem)) if self.named_time else ""
+        return Clip(self.source, self.started, salt, 0 if self.has_seconds else 60)
 
     @property
     def family(self) -> str:
@@ -161,21 +169,35 @@ def _overlap(files: list[_File]) -> bool:
 
 
 def _footage(files: list[_File]) -> Footage:
-    dated = all(file.started for file in files)
-    if dated:
+    if all(file.started for file in files):
         _mend_repeated_hour(files)
         files = sorted(files, key=lambda file: file.start)
+        if _are_numbered(files):
+            for file in files:
+                file.started = None
+    else:
+        _keep_only_the_first_time(files)
     first = files[0]
     camera = _digest(first.folder, _folder_by_number(first), first.label)
     if len({file.label for file in files}) > 1:
         name = first.family
     else:
         name = first.label if first.named_time else Path(first.source.name).name
-    clips = tuple(
-        Clip(file.source, file.started if dated else None, _digest(file.path.stem) if file.named_time else "")
-        for file in files
+    return Footage(tuple(file.as_clip() for file in files), name or _marked("recording", camera), camera)
+
+
+def _keep_only_the_first_time(files: list[_File]) -> None:
+    """The others follow it in the order given."""
+    for file in files[1:]:
+        file.started = None
+
+
+def _are_numbered(files: list[_File]) -> bool:
+    """Whether _0001 and _0002 after a date cannot be times, as the first file would outlast the second's minute."""
+    return any(
+        not first.has_seconds and second.start - first.start == 60 and first.header.seconds > 120 + SLACK_SECONDS
+        for first, second in pairwise(files)
     )
-    return Footage(clips, name or _marked("recording", camera), camera)
 
 
 def _mend_repeated_hour(files: list[_File]) -> None:

@@ -80,7 +80,8 @@ class Series:
         if self._start is None or self.clip.started is None:
             return reached
         stated = self.clip.started.timestamp() - self._start.timestamp()
-        return reached if abs(stated - reached) <= SLACK_SECONDS else stated
+        latest = stated + self.clip.uncertain_seconds
+        return reached if stated - SLACK_SECONDS <= reached <= latest + SLACK_SECONDS else stated
 
     def _all_errors(self) -> InputError:
         shown = [str(error) for error in self._errors[:_MAX_ERRORS_SHOWN]]

@@ -13,6 +13,7 @@ from edgeage.store import clock, renames
 from edgeage.store.catalog import DEVICE, SOURCE, Names, read_mark, storable, write_mark
 from edgeage.store.changes import Purge
 from edgeage.store.database import PATIENCE_SECONDS, BusyError, Database, DiskError
+from edgeage.store.retirement import is_retirement
 from edgeage.store.rows import LONGEST_SPAN_SECONDS, recording_row, span_rows, visit_rows
 from edgeage.store.seals import digest, put, unsealed
 from edgeage.store.writer import Writer, writing
@@ -268,6 +269,8 @@ def _erase_the_rest(
             put(connection, "spans", span._replace(id=span.id_from(before) if may_grow else span.id, start=before))
         elif span.live and not whole_sources:
             expected[span.camera] = span
+        elif is_retirement(span):
+            expected.pop(span.camera, None)
     for camera, span in expected.items():  # a camera that is down stays expected
         if not connection.execute("SELECT 1 FROM spans WHERE camera = ? AND live", (camera,)).fetchone():
             put(connection, "spans", span._replace(start=before, end=before))

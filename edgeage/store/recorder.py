@@ -125,8 +125,18 @@ class Recorder:
             if stream.live:
                 self._keeper = LiveKeeper(stream)
             else:
-                self._keeper = RecordedKeeper(stream, self._config, decided, self._versions)
+                self._keeper = RecordedKeeper(self._identified(stream), self._config, decided, self._versions)
         return self._keeper
+
+    def _identified(self, stream: Stream) -> Stream:
+        """The first camera whose files name it "door" is the one that a user means by that name. Others stay apart."""
+        if self._config.name or not (stream.camera and stream.clock(0)):
+            return stream
+        with self._store.database.writing() as connection:
+            row = digest(stream.name), stream.camera
+            connection.execute("INSERT OR IGNORE INTO cameras VALUES (?, ?)", row)
+            is_first = connection.execute("SELECT 1 FROM cameras WHERE source = ? AND camera = ?", row).fetchone()
+        return replace(stream, camera=stream.name) if is_first else stream
 
     def _dated(self, stream: Stream) -> Stream:
         """A copy whose name no longer says when it was filmed keeps the time that it had."""

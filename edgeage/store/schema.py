@@ -42,6 +42,7 @@ CREATE TABLE extents (
     seal INTEGER NOT NULL
 );
 CREATE INDEX extents_by_first_packet ON extents (first_packet);
+CREATE TABLE cameras (source TEXT PRIMARY KEY, camera TEXT NOT NULL);
 CREATE TABLE undated (
     watch TEXT PRIMARY KEY, source INTEGER NOT NULL, dated REAL NOT NULL, boot TEXT NOT NULL, uptime REAL NOT NULL,
     pieces TEXT NOT NULL, seal INTEGER NOT NULL

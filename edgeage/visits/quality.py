@@ -14,6 +14,7 @@ _LONGEST_KEY_INTERVAL_SECONDS = 300.0
 _KEY_FRAME_SECONDS = 2.0  # between two that are looked at though they are not due
 _SAMPLE = np.s_[::4, ::4, 1]
 _MOVEMENT = 64  # grey levels; compression changes a pixel by less
+_FLICKER = 4  # grey levels by which an encoder keeps changing a picture that it has settled on
 _LEAVING_SECONDS = 2.0  # for which the tracker may still place someone who has gone
 
 
@@ -48,25 +49,29 @@ class FrameRateCheck:
 
 
 class _Run:
-    """Of pictures that are all the same."""
+    """Of pictures that differ from the first by no more than `tolerance` grey levels."""
 
-    def __init__(self) -> None:
+    def __init__(self, tolerance: int) -> None:
+        self._tolerance = tolerance
         self.sample: Pixels | None = None
         self.since = 0.0
         self.seconds = 0.0
 
     def extend(self, t: float, sample: Pixels) -> None:
-        if self.sample is None or not np.array_equal(sample, self.sample):
+        if self._differs(sample, self._tolerance):
             self.sample = sample
             self.since = t
         self.seconds = t - self.since
 
     def end_if_moved(self, sample: Pixels) -> None:
-        if self.sample is None:
-            return
-        if sample.shape != self.sample.shape or np.abs(sample.astype(np.int16) - self.sample).max() > _MOVEMENT:
+        if self._differs(sample, _MOVEMENT):
             self.sample = None
             self.seconds = 0.0
+
+    def _differs(self, sample: Pixels, tolerance: int) -> bool:
+        if self.sample is None or sample.shape != self.sample.shape:
+            return True
+        return bool(np.abs(sample.astype(np.int16) - self.sample).max() > tolerance)
 
 
 class FreezeCheck:
@@ -77,8 +82,8 @@ class FreezeCheck:
     """
 
     def __init__(self) -> None:
-        self._key_frames = _Run()
-        self._frames = _Run()
+        self._key_frames = _Run(0)
+        self._frames = _Run(_FLICKER)
         self._peopled_at = -np.inf
 
     def update(self, t: float, pixels: Pixels, *, is_key: bool, has_people: bool) -> Fault | None:

@@ -106,6 +106,8 @@ class Watch(Iterator[Visit]):
         self.seconds: float | None = None
         if footage.source.is_always_live:
             refuse_start_time(self.name, self.config)
+        if footage.shares_name and self.config.start_time:
+            raise InputError("start_time would give several cameras' videos one time. Leave it out.")
 
     def _accepted(self, video: Series) -> Series:
         """Completes the settings, now that it is known what the source is."""
