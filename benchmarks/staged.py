@@ -26,7 +26,6 @@ HEIGHT = 480
 SECONDS = 30
 _POSES = 12  # over one stride
 _ADULT_METRES = 1.7
-_CHILD_SHARE = 0.25
 _POST = -1  # in place of an actor's index
 _POST_GREY = 150
 _ARRIVED_PIXELS = 25
@@ -64,16 +63,16 @@ class Stage:
         self._people = PeopleSet(data, runs, "val")
         self._population = Population(data / "gait")
 
-    def play(self, seed: int) -> StagedVideo:
+    def play(self, seed: int, child_share: float) -> StagedVideo:
         """People walk alone and in pairs past a post that hides them. Every third video is from a low camera."""
         rng = np.random.default_rng(seed)
         fps = pick([5, 7, 10, 10, 25], rng)
         if seed % 3 == 0:
             camera = Camera(fps, far_row=330, near_row=420, far_height=140, near_height=230)
-            actors = self._cast(10, camera, rng)
+            actors = self._cast(10, child_share, camera, rng)
         else:
             camera = Camera(fps, 150, 470, far_height=rng.uniform(55, 75), near_height=rng.uniform(100, 140))
-            actors = self._cast(14, camera, rng)
+            actors = self._cast(14, child_share, camera, rng)
         upright_rooms = len(self._people.empty) // 3  # the rest are those on their sides
         backdrop = degrade.resize(self._people.empty[seed % upright_rooms].image, WIDTH, HEIGHT)
         middle_row = (camera.far_row + camera.near_row) / 2
@@ -81,7 +80,7 @@ class Stage:
         frames = (_frame(number, backdrop, actors, post, camera, rng) for number in range(SECONDS * fps))
         return StagedVideo([actor.age for actor in actors], fps, frames)
 
-    def _cast(self, min_count: int, camera: Camera, rng: Generator) -> list[Actor]:
+    def _cast(self, min_count: int, child_share: float, camera: Camera, rng: Generator) -> list[Actor]:
         actors: list[Actor] = []
         while len(actors) < min_count:
             route = _route(camera, rng)
@@ -89,11 +88,11 @@ class Stage:
             for member in range(group_size):
                 step_aside = complex(rng.uniform(0.15, 0.4), rng.normal(0, 0.08))
                 offset = member * step_aside * (camera.far_height + camera.near_height) / 2
-                actors.append(self._actor({frame: feet + offset for frame, feet in route.items()}, rng))
+                age = int(rng.integers(3, 13) if rng.random() < child_share else rng.integers(18, 70))
+                actors.append(self._actor(age, {frame: feet + offset for frame, feet in route.items()}, rng))
         return actors
 
-    def _actor(self, route: Route, rng: Generator) -> Actor:
-        age = int(rng.integers(3, 13) if rng.random() < _CHILD_SHARE else rng.integers(18, 70))
+    def _actor(self, age: int, route: Route, rng: Generator) -> Actor:
         (body,) = self._population.bodies([age], rng)
         seed = rng.integers(1 << 30)  # the same for every view, so that they show one walk in one outfit
         outfit = trimmed(pick(self._people.posed, rng))

@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -19,7 +19,7 @@ from benchmarks.mot import NOBODY, Evaluation, overall_scores, read_labels
 from benchmarks.peer import OpenVinoPeer
 from benchmarks.staged import SECONDS, Stage, StagedVideo
 from edgeage import Estimator, Frame, Visit
-from edgeage.age import CHILDHOOD_ENDS
+from edgeage.age import CHILDHOOD_ENDS, CUES
 from edgeage.boxes import ious
 from edgeage.media.sources import parse_source
 from edgeage.media.video import open_video
@@ -28,11 +28,11 @@ ONE_BY_ONE = "one-by-one-person-detection.mp4"
 WALKING = "face-demographics-walking.gif"
 _TUD = "TUD-Stadtmitte.mp4"
 _PETS_FPS = 7  # its file says 10
-_STAGED_SEEDS = range(100, 124)  # no setting was chosen with these
+_STAGED_SEEDS = {0.25: range(100, 124), 0.9: range(200, 208)}  # by share of children; no setting was chosen with these
 _CLIP_SECONDS = 8
 
 
-class _GaitReading(NamedTuple):
+class _Reading(NamedTuple):
     is_child: bool
     read_as_child: bool
 
@@ -45,7 +45,7 @@ def frames_of(path: Path) -> Iterator[Frame]:
 def tracking_rows(folder: Path, pets: Path) -> Iterator[list[str]]:
     estimator = Estimator(device="cpu")
     errors = "Misses, false positives, ID switches"
-    yield ["Video", "Boxes", "MOTA", "IDF1", errors, "Visits", "Aged by face, gait", "As under 13"]
+    yield ["Video", "Boxes", "MOTA", "IDF1", errors, "Visits", f"Aged by {', '.join(CUES)}", "As under 13"]
     for name, video, fps in (("PETS09-S2L1", pets, _PETS_FPS), ("TUD-Stadtmitte", folder / _TUD, None)):
         truth = read_labels(folder / f"{name}.gt.txt")
         detections = read_labels(folder / f"{name}.det.txt")
@@ -66,6 +66,7 @@ def tracking_rows(folder: Path, pets: Path) -> Iterator[list[str]]:
                 *_visit_cells(tracker.close(), len(evaluation.true_ids)),
             ]
     true_counts = {pets: 19, folder / _TUD: 10, folder / ONE_BY_ONE: 6, folder / WALKING: 2}
+    true_counts |= {folder / "store-aisle.mp4": 3, folder / "classroom.mp4": 4, folder / "walking-and-pause.mp4": 3}
     for clip, true_count in true_counts.items():
         yield [clip.name, "`watch`", "", "", "", *_visit_cells(_watch(estimator, clip), true_count)]
 
@@ -74,37 +75,44 @@ def _visit_cells(visits: list[Visit], true_count: int) -> list[str]:
     ages = [visit.age for visit in visits if visit.age]
     cues = [age.cue for age in ages]
     children = sum(age.years < CHILDHOOD_ENDS for age in ages)
-    return [f"{len(visits)} of {true_count}", f"{cues.count('face')}, {cues.count('gait')}", str(children)]
+    return [f"{len(visits)} of {true_count}", ", ".join(str(cues.count(cue)) for cue in CUES), str(children)]
 
 
 def staged_rows(data: Path, runs: Path) -> Iterator[list[str]]:
     estimator = Estimator(device="cpu")
     stage = Stage(data, runs)
+    ages = "With an age", "Children read as under 13", "Adults read as under 13"
+    yield ["Staged videos", "Children", "MOTA", "IDF1", "Visits", *ages]
+    for child_share, seeds in _STAGED_SEEDS.items():
+        cells = staged_cells(estimator, (stage.play(seed, child_share) for seed in seeds))
+        yield [f"{len(seeds)} of {SECONDS} s", f"{child_share:.0%}", *cells]
+
+
+def staged_cells(estimator: Estimator, videos: Iterable[StagedVideo]) -> list[str]:
+    """A child's visit without an age counts as not read."""
     evaluations = []
-    readings: list[_GaitReading] = []
-    visit_count = 0
-    for seed in _STAGED_SEEDS:
-        evaluation, visits, video_readings = _track_staged(estimator, stage.play(seed))
+    readings: list[_Reading] = []
+    visits: list[Visit] = []
+    for video in videos:
+        evaluation, video_visits, video_readings = _track_staged(estimator, video)
         evaluations.append(evaluation)
         readings += video_readings
-        visit_count += len(visits)
+        visits += video_visits
     scores = overall_scores(evaluations)
     people = sum(len(evaluation.true_ids) for evaluation in evaluations)
     children = [reading.read_as_child for reading in readings if reading.is_child]
     adults = [reading.read_as_child for reading in readings if not reading.is_child]
-    ages = "Children aged by gait: as under 13", "Adults aged by gait: as under 13"
-    yield ["Staged videos", "MOTA", "IDF1", "Visits", *ages]
-    yield [
-        f"{len(_STAGED_SEEDS)} of {SECONDS} s",
+    return [
         f"{scores.mota:.1f}",
         f"{scores.idf1:.1f}",
-        f"{visit_count} of {people}",
+        f"{len(visits)} of {people}",
+        str(sum(visit.age is not None for visit in visits)),
         f"{sum(children)} of {len(children)}",
         f"{sum(adults)} of {len(adults)}",
     ]
 
 
-def _track_staged(estimator: Estimator, video: StagedVideo) -> tuple[Evaluation, list[Visit], list[_GaitReading]]:
+def _track_staged(estimator: Estimator, video: StagedVideo) -> tuple[Evaluation, list[Visit], list[_Reading]]:
     tracker = estimator.tracker()
     evaluation = Evaluation()
     nearest_actors = defaultdict(list)  # by visit, one for each frame
@@ -118,9 +126,10 @@ def _track_staged(estimator: Estimator, video: StagedVideo) -> tuple[Evaluation,
     visits = tracker.close()
     readings = []
     for visit in visits:
-        if visit.age and visit.age.cue == "gait" and nearest_actors[visit.id]:
+        if nearest_actors[visit.id]:
             true_age = video.ages[mode(nearest_actors[visit.id])]
-            readings.append(_GaitReading(true_age < CHILDHOOD_ENDS, visit.age.years < CHILDHOOD_ENDS))
+            read_as_child = visit.age is not None and visit.age.years < CHILDHOOD_ENDS
+            readings.append(_Reading(true_age < CHILDHOOD_ENDS, read_as_child))
     return evaluation, visits, readings
 
 

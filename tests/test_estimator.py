@@ -195,6 +195,8 @@ def test_damaged_weights_name_the_path_and_the_remedy(own_model, portrait, file,
     ("change", "message"),
     [
         ({"format": 3}, "Upgrade edgeage"),
+        ({"format": 1}, "Train and export the model again"),
+        ({"tells_apart": [13.5]}, "expected whole ages"),
         ({"calibration": {}}, "lacks 'alphas'"),
         ({"prior": [float("nan")]}, "NaN is not a number"),
     ],
