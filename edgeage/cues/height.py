@@ -37,10 +37,10 @@ class _Evidence:
 
 
 class HeightCue:
-    """The cues in `anchors` tell it who is an adult."""
+    """The cues in `anchors` tell it who is an adult. One that needs the height itself may be added to them later."""
 
-    def __init__(self, anchors: Sequence[Cue], known_height: KnownHeight | None) -> None:
-        self._anchors = anchors
+    def __init__(self, anchors: list[Cue], known_height: KnownHeight | None) -> None:
+        self.anchors = anchors
         self._known_height = known_height
         self._evidence: WeakKeyDictionary[Track, _Evidence] = WeakKeyDictionary()
         self._calibration = Calibration()
@@ -137,7 +137,7 @@ class HeightCue:
             evidence.metres = measured.metres if measured else None
 
     def _walker(self, track: Track, walk: Walk) -> Walker:
-        ages = filter(None, (cue.age(track) for cue in self._anchors))
+        ages = filter(None, (cue.age(track) for cue in self.anchors))
         return Walker(walk.steps, walk.aspect, walk.is_standing, {age.cue: scale.log_likelihoods(age) for age in ages})
 
 

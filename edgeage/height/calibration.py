@@ -12,7 +12,7 @@ from edgeage.height.perspective import Perspective, Sizes, Step
 
 _MAX_REMEMBERED = 60  # walkers
 # A cue's mistakes on one camera go together, so all its people count as this many at most.
-_MAX_INDEPENDENT = {"face": 6, "body": 4}
+_MAX_INDEPENDENT = {"face": 6, "body": 4, "gait": 4}
 _MAX_ERROR = 0.14
 _MAX_UNEVENNESS = 0.075
 # A child is narrower than an adult. Someone short and wide is seated, bent, or cut off by a counter.
@@ -82,10 +82,8 @@ class Calibration:
         chosen = [walkers[index] for index in usable]
         reference = self._reference(fit, len(walkers))
         reading = scale.read(fit.sizes[usable], fit.errors[usable], _anchors(chosen), reference)
-        if reading is None:
-            return results[: len(present)]
         adult = reference if self.known else reading.adult
-        for index, by_band in zip(usable.tolist(), reading.by_band, strict=True):
+        for index, by_band in zip(usable[reading.holds].tolist(), reading.by_band[reading.holds], strict=True):
             metres = scale.adult_metres() * float(np.exp(fit.sizes[index] - adult.size)) if adult else None
             results[index] = Measured(by_band, metres)
         if reading.adult and len(chosen) >= _MIN_WALKERS_TO_LEARN:

@@ -61,7 +61,8 @@ class Reference(NamedTuple):
 
 class Reading(NamedTuple):
     by_band: Doubles  # a row per person: the probability of each band
-    adult: Reference | None  # None in a school whose scale is unknown
+    holds: NDArray[np.bool_]  # per person: whether that can be trusted
+    adult: Reference | None  # None while the scale is unknown
 
 
 @cache
@@ -75,11 +76,8 @@ def log_likelihoods(age: Age) -> Doubles:
     return np.asarray(np.log((np.bincount(BAND_OF_AGE, age.probs) + 1e-5) / np.bincount(BAND_OF_AGE, age.usual)))
 
 
-def read(sizes: Doubles, errors: Doubles, anchors: Doubles, reference: Reference | None) -> Reading | None:
-    """`anchors` has a row of log likelihoods per person. Nobody's own counts for them: fusion adds it later.
-
-    None while the crowd could as well be children as adults.
-    """
+def read(sizes: Doubles, errors: Doubles, anchors: Doubles, reference: Reference | None) -> Reading:
+    """`anchors` has a row of log likelihoods per person. Nobody's own counts for them: fusion adds it later."""
     scales = np.median(sizes) + _SCALES
     densities = _densities(sizes, errors, scales)  # by person, camera error, scale and band
     mixes = _crowd_mixes()
@@ -97,14 +95,15 @@ def read(sizes: Doubles, errors: Doubles, anchors: Doubles, reference: Reference
     posterior /= posterior.sum()
     adult = _adult_size(scales, posterior)
     is_school = posterior[:, _IS_SCHOOL].sum() > _MIN_SCHOOL_PROBABILITY
-    if not (adult or is_school):
-        return None
 
     others = joint - by_person
     others = np.exp(others - others.max((1, 2, 3), keepdims=True))
     own_priors = mixes if is_school else np.tile(np.bincount(BAND_OF_AGE, passers_by()), (len(_CROWDS), 1))
     by_band = (others @ own_priors * densities).sum((1, 2))
-    return Reading(by_band / by_band.sum(1, keepdims=True), adult)
+    by_band /= by_band.sum(1, keepdims=True)
+    # Until the scale is known the tall may be children too, but the short are children either way.
+    is_short = by_band[:, :CHILDHOOD_ENDS].sum(1) > passers_by()[:CHILDHOOD_ENDS].sum()
+    return Reading(by_band, is_short | is_school | (adult is not None), adult)
 
 
 def _adult_size(scales: Doubles, posterior: Doubles) -> Reference | None:

@@ -9,7 +9,7 @@ from edgeage import _native
 from edgeage.age import AGES, CHILDHOOD_ENDS
 from edgeage.arrays import Doubles, Floats, Indices, Ints
 from edgeage.population.crowd import Crowd, model_key
-from edgeage.population.mix import estimate_mix, sample_of, smooth_basis
+from edgeage.population.mix import Mix, estimate_coarse_mix, estimate_mix, sample_of
 from edgeage.population.votes import UNWEIGHTED, Tally, check_rows, sum_votes
 from edgeage.provenance import mean_distribution_of
 
@@ -97,7 +97,7 @@ class _Subcrowd:
         priors = np.stack([mean_distribution_of(model) if method == "mix" else self.prior for model in crowd.models])
         self._prior_ratios = (self.prior / priors).astype(np.float32)
         self._sample = self._read_sample()
-        self._mix = estimate_mix(self._sample, self.prior, self._basis()) if method == "mix" else None
+        self._mix = self._estimate_mix() if method == "mix" else None
         self._weights = self._mix.weights if self._mix else UNWEIGHTED
 
     def estimate(self, edges: Ints) -> Estimate:
@@ -121,14 +121,15 @@ class _Subcrowd:
             probs, rows = _at_their_means(probs, rows)
         return sum_votes(probs, rows, self._weights, edges) * (len(self.members) / len(self._sample))
 
-    def _basis(self) -> Doubles:
-        """How the crowd's mix may differ from the prior: smoothly, or by a step at each end of a wide group."""
+    def _estimate_mix(self) -> Mix:
         if len(self.told) == len(_EVERY_EDGE):
-            return smooth_basis()
+            return estimate_mix(self._sample, self.prior)
+        # A coarse model's crowd differs from the prior only by a step at each end of a wide group.
         is_wide = np.diff(self.told) > 1
         steps = self.told[1:-1][is_wide[:-1] | is_wide[1:]]
         years = np.arange(AGES)[:, None]
-        return np.asarray(_STEP_SCALE * np.where(steps <= CHILDHOOD_ENDS, years < steps, years >= steps))
+        basis = _STEP_SCALE * np.where(steps <= CHILDHOOD_ENDS, years < steps, years >= steps)
+        return estimate_coarse_mix(self._sample, self.prior, basis)
 
     def _read_sample(self) -> Floats:
         chosen = sample_of(self.members)
