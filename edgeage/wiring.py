@@ -27,7 +27,8 @@ def new_tracker(stages: Stages, min_face: float | None, config: StreamConfig, st
     body = BodyCue(stages.body.load())
     known_height = None if config.known_height is None else parse_known_height(config.known_height)
     height = HeightCue([face, body], known_height)
-    cues: list[Cue] = [face, body, height]
-    cues.append(GaitCue(stages.people.load(), stages.gait.load(), unless=face, height_m=height.assumed_metres))
+    gait = GaitCue(stages.people.load(), stages.gait.load(), unless=face, height_m=height.assumed_metres)
+    height.anchors.append(gait)
+    cues: list[Cue] = [face, body, height, gait]
     scenery = SceneryModel(SceneryConfig())
     return Tracker(stream, config.regions, detector, scenery, Associator(_TRACKER_CONFIG), Cues(cues, face, height))
