@@ -17,7 +17,7 @@ CHILDHOOD_ENDS = 13
 CUES = "face", "height", "body", "gait"
 YEARS_OF_CHILDHOOD = tuple(range(1, CHILDHOOD_ENDS + 1))  # what a cue tells apart that sees growth, and no ageing
 OLDEST_PERSON = 122  # a greater age in a query is a typing error
-# The share of passers-by in each year of age: a tenth are children, and an eighth 65 or over.
+# The share of passers-by in each year of age: a tenth are children, and a seventh 65 or over.
 _PASSERS_BY = {0: 0.3, 3: 0.85, 12: 0.85, 20: 1.7, 45: 1.6, 65: 1.15, 80: 0.35, 92: 0.03, 100: 0.005}
 _HALF = np.array([0.5], np.float32)
 

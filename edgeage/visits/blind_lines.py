@@ -44,7 +44,7 @@ class BlindLines:
 
     def add_visit(self, first: TrackSeen, last: TrackSeen) -> None:
         for name, line in self._uncrossed.items():
-            self._sides[name] |= {line.coordinates(seen.anchor.point)[1] > 0 for seen in (first, last)}
+            self._sides[name] |= {line.is_on_right(seen.anchor.point) for seen in (first, last)}
             self._cut_short[name] += any(_lies_across(line, seen.box) for seen in (first, last))
 
 

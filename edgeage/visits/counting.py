@@ -87,7 +87,7 @@ class LineCounter:
 
     def enter(self, outside: Point, t: float) -> Crossing | None:
         """The track began at `t`, having come in from this point on the frame's edge."""
-        came_from_right = self._line.coordinates(outside)[1] > 0
+        came_from_right = self._line.is_on_right(outside)
         if self._first_side is None:
             self._first_side = self._side = came_from_right
             self._between_ends = self._line.meets(outside, self._point)
@@ -97,7 +97,7 @@ class LineCounter:
 
     def leave(self, outside: Point) -> Crossing | None:
         """The track has ended, going out toward this point on the frame's edge."""
-        goes_right = self._line.coordinates(outside)[1] > 0
+        goes_right = self._line.is_on_right(outside)
         if self._side is None or self._side == goes_right:
             return None
         if (self._right > 0) == goes_right:

@@ -41,6 +41,10 @@ class Line(NamedTuple):
         squared_length = line_x * line_x + line_y * line_y
         return (x * line_x + y * line_y) / squared_length, (y * line_x - x * line_y) / squared_length
 
+    def is_on_right(self, point: Point) -> bool:
+        _, right = self.coordinates(point)
+        return right > 0
+
     def meets(self, first: Point, second: Point) -> bool:
         """Whether the step between two points goes through the line, between its ends."""
         first_along, first_right = self.coordinates(first)
