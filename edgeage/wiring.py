@@ -7,7 +7,7 @@ from edgeage.cues.face import FaceCue
 from edgeage.cues.gait import GaitCue
 from edgeage.cues.height import HeightCue
 from edgeage.detection.motion_gated import MotionGatedDetector
-from edgeage.detection.scenery import SceneryConfig, SceneryModel
+from edgeage.detection.stillness import StillnessClassifier, StillnessConfig
 from edgeage.height.known import parse_known_height
 from edgeage.people.nets import CONFIDENT_SCORE
 from edgeage.stages import Stages
@@ -30,5 +30,5 @@ def new_tracker(stages: Stages, min_face: float | None, config: StreamConfig, st
     gait = GaitCue(stages.people.load(), stages.gait.load(), unless=face, height_m=height.assumed_metres)
     height.anchors.append(gait)
     cues: list[Cue] = [face, body, height, gait]
-    scenery = SceneryModel(SceneryConfig())
-    return Tracker(stream, config.regions, detector, scenery, Associator(_TRACKER_CONFIG), Cues(cues, face, height))
+    stillness = StillnessClassifier(StillnessConfig())
+    return Tracker(stream, config.regions, detector, stillness, Associator(_TRACKER_CONFIG), Cues(cues, face, height))

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from edgeage import count
 from edgeage.media.sources import parse_source
 from edgeage.media.video import open_video
 from export.degrade import darken
@@ -174,6 +175,12 @@ def test_few_of_the_people_in_pets_are_counted_twice(pets_visits):
 @not_yet("tracks break behind the sign, and passers-by that the truth leaves out are found too")
 def test_the_19_people_in_pets_make_at_most_22_visits(pets_visits):
     assert len(pets_visits) <= 22
+
+
+def test_no_seniors_are_counted_in_pets_from_the_prior_alone(pets_visits):
+    counts = count(pets_visits, [0, 13, 65, 101]).merged
+    assert counts.expected[0] < 0.5
+    assert counts.groups == (0, 13, 101) or counts.expected[2] < 1
 
 
 def test_teenagers_who_stay_pass_no_more_often_than_in_one_photo(estimator, faces):

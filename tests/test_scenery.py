@@ -6,7 +6,7 @@ import pytest
 from filming import BLANK, bust, showing
 
 from edgeage.boxes import NO_BOXES, Motion
-from edgeage.detection.scenery import SceneryConfig, SceneryModel
+from edgeage.detection.stillness import StillnessClassifier, StillnessConfig
 from edgeage.media.picture import load_picture
 from export.face.data import read_faces
 
@@ -75,10 +75,10 @@ def test_someone_who_sits_still_for_ten_minutes_is_one_visit(estimator, before, 
 def test_only_so_many_spots_are_remembered():
     picture = load_picture(np.random.default_rng(0).integers(0, 255, (40, 640, 3), np.uint8))
     boxes = np.array([(x, 0, x + 20, 20) for x in range(0, 90, 30)], np.float32)
-    model = SceneryModel(SceneryConfig(max_spots=2))
-    model.judge(picture, NO_BOXES.boxes, boxes, 0)
-    model.judge(picture, NO_BOXES.boxes, NO_BOXES.boxes, 19)
-    assert model.judge(picture, NO_BOXES.boxes, boxes, 20).faces == [Motion.STILL, Motion.FIXED, Motion.FIXED]
+    model = StillnessClassifier(StillnessConfig(max_templates=2))
+    model.classify(picture, NO_BOXES.boxes, boxes, 0)
+    model.classify(picture, NO_BOXES.boxes, NO_BOXES.boxes, 19)
+    assert model.classify(picture, NO_BOXES.boxes, boxes, 20).faces == [Motion.STILL, Motion.FIXED, Motion.FIXED]
 
 
 @pytest.mark.parametrize(("clip", "people"), [("classroom.mp4", 4), ("walking-and-pause.mp4", 3)])

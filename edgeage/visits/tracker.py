@@ -13,7 +13,7 @@ from edgeage.cues.ensemble import Cues
 from edgeage.detection.appearance import body_colors
 from edgeage.detection.detector import Detector
 from edgeage.detection.ignored import without_ignored
-from edgeage.detection.scenery import SceneryModel
+from edgeage.detection.stillness import StillnessClassifier
 from edgeage.detection.supplied import supplied_bodies, supplied_masks
 from edgeage.errors import InputError
 from edgeage.media.picture import ImageLike, Picture, load_picture
@@ -39,14 +39,14 @@ class Tracker:
         stream: Stream,
         regions: Regions,
         detector: Detector,
-        scenery: SceneryModel,
+        stillness: StillnessClassifier,
         associator: Associator,
         cues: Cues,
     ) -> None:
         self._stream = stream
         self._layout = Layout(regions)
         self._detector = detector
-        self._scenery = scenery
+        self._stillness = stillness
         self._associator = associator
         self._cues = cues
         self._open: OpenVisits | None = None  # from the first frame on
@@ -158,7 +158,9 @@ class Tracker:
         if regions.ignored:
             detections, masks = without_ignored(detections, masks, regions.ignored)
         boxes = detections.bodies.boxes
-        motions = self._scenery.judge(picture, boxes, detections.faces.boxes, self._t, repeated=detections.repeated)
+        motions = self._stillness.classify(
+            picture, boxes, detections.faces.boxes, self._t, repeated=detections.repeated
+        )
         if self._associator.is_idle and not (motions.bodies or motions.faces):
             self._colors = None
             return  # as in most frames of most cameras

@@ -1,7 +1,7 @@
 """Tells a poster or a mannequin from a person, by whether its pixels ever change.
 
-Each detection is compared with the same place a second or two ago. Whatever is unchanged is remembered as a spot, so
-that it is known again after someone has stood in front of it. Spots stay in memory, as 16x16 grey patches.
+Each detection is compared with the same place a second or two ago. Whatever is unchanged is kept as a template, so
+that it is known again after someone has stood in front of it. Templates stay in memory, as 16x16 grey patches.
 """
 
 import math
@@ -20,13 +20,13 @@ _SIDE_INSETS = np.array([1, 0, -1, 0], np.float32)
 
 
 @dataclass(frozen=True)
-class SceneryConfig:
+class StillnessConfig:
     """The thresholds of telling what moves from what does not. A patch has 16 blocks."""
 
     snapshot_s: float = 1.0
     """Detections are compared with a frame that is once to twice this old."""
     repeat_s: float = 0.5
-    """While the detector sees no change, its detections are judged only this often."""
+    """While the detector sees no change, its detections are classified only this often."""
     fixed_after_s: float = 10.0
     """What has looked the same for this long is `FIXED`."""
     min_blocks: int = 4
@@ -42,7 +42,7 @@ class SceneryConfig:
     same_place_iou: float = 0.5
     hidden_face_share: float = 0.25
     """A face may have been hidden by a body that covered this share of it."""
-    max_spots: int = 64
+    max_templates: int = 64
     """Of bodies, and of faces. The one that has gone unseen for longest is forgotten."""
     scene_change_levels: int = 25
     """When most of the picture changes by this much at once, the lights or the camera did it."""
@@ -57,79 +57,79 @@ class _Snapshot(NamedTuple):
     faces: Floats
 
 
-class _Spot(NamedTuple):
+class _Template(NamedTuple):
     box: Floats  # as detected
     window: Floats  # the part of it that the patch shows
     patch: Floats
     since: float
 
 
-class _Spots:
+class _Templates:
     """The places at which bodies, or else faces, have kept still."""
 
-    def __init__(self, config: SceneryConfig) -> None:
+    def __init__(self, config: StillnessConfig) -> None:
         self._config = config
-        self._spots: list[_Spot] = []
+        self._templates: list[_Template] = []
         self._seen_at: list[float] = []
         self._boxes = NO_BOXES.boxes
 
-    def add(self, spot: _Spot, t: float) -> None:
-        if len(self._spots) >= self._config.max_spots:
+    def add(self, template: _Template, t: float) -> None:
+        if len(self._templates) >= self._config.max_templates:
             stalest = int(np.argmin(self._seen_at))
-            del self._spots[stalest]
+            del self._templates[stalest]
             del self._seen_at[stalest]
-        self._spots.append(spot)
+        self._templates.append(template)
         self._seen_at.append(t)
-        self._boxes = np.array([spot.box for spot in self._spots])
+        self._boxes = np.array([template.box for template in self._templates])
 
     def near(self, boxes: Floats) -> list[tuple[int, int]]:
-        """Pairs of a box's index and that of a spot in its place. Newer spots come first."""
-        if not self._spots:
+        """Pairs of a box's index and that of a template in its place. Newer templates come first."""
+        if not self._templates:
             return []
         rows, columns = np.nonzero(ious(boxes, self._boxes) >= self._config.same_place_iou)
         return list(zip(rows.tolist(), columns.tolist(), strict=True))[::-1]
 
-    def __getitem__(self, index: int) -> _Spot:
-        return self._spots[index]
+    def __getitem__(self, index: int) -> _Template:
+        return self._templates[index]
 
     def recognize(self, index: int, t: float) -> Motion:
         self._seen_at[index] = t
-        return Motion.FIXED if t - self._spots[index].since >= self._config.fixed_after_s else Motion.STILL
+        return Motion.FIXED if t - self._templates[index].since >= self._config.fixed_after_s else Motion.STILL
 
 
-class SceneryModel:
+class StillnessClassifier:
     """One per stream."""
 
-    def __init__(self, config: SceneryConfig) -> None:
+    def __init__(self, config: StillnessConfig) -> None:
         self._config = config
-        self._body_spots = _Spots(config)
-        self._face_spots = _Spots(config)
+        self._body_templates = _Templates(config)
+        self._face_templates = _Templates(config)
         self._snapshots: list[_Snapshot] = []  # the older first
         self._samples: Pixels | None = None  # of the frame before
         self._scene_changed_at = -math.inf
         self._faces_before = NO_BOXES.boxes
         self._motions = Motions((), ())
-        self._judged_at = -math.inf
+        self._classified_at = -math.inf
         self._has_changed = True  # since the latest snapshot
 
-    def judge(self, picture: Picture, bodies: Floats, faces: Floats, t: float, *, repeated: bool = False) -> Motions:
+    def classify(self, picture: Picture, bodies: Floats, faces: Floats, t: float, *, repeated: bool = False) -> Motions:
         """Says which of a frame's detections have moved. Call it for every frame. `repeated` is the detector's."""
-        if repeated and t - self._judged_at < self._config.repeat_s:
+        if repeated and t - self._classified_at < self._config.repeat_s:
             return self._motions._replace(repeated=True)
         self._has_changed |= not repeated
         self._keep_snapshot(picture, bodies, faces, t)
         self._motions = Motions(
-            self._judge_bodies(picture, bodies, t) if len(bodies) else (),
-            self._judge_faces(picture, faces, t) if len(faces) else (),
+            self._classify_bodies(picture, bodies, t) if len(bodies) else (),
+            self._classify_faces(picture, faces, t) if len(faces) else (),
         )
-        self._judged_at = t
+        self._classified_at = t
         self._faces_before = faces
         return self._motions
 
     def _keep_snapshot(self, picture: Picture, bodies: Floats, faces: Floats, t: float) -> None:
         if self._snapshots and self._snapshots[0].picture.pixels.shape != picture.pixels.shape:
-            self._body_spots = _Spots(self._config)
-            self._face_spots = _Spots(self._config)
+            self._body_templates = _Templates(self._config)
+            self._face_templates = _Templates(self._config)
             self._snapshots = []
             self._samples = None
         if self._is_scene_change(picture.pixels, t):
@@ -156,20 +156,22 @@ class SceneryModel:
         self._scene_changed_at = t
         return is_rare
 
-    def _judge_bodies(self, picture: Picture, bodies: Floats, t: float) -> list[Motion]:
+    def _classify_bodies(self, picture: Picture, bodies: Floats, t: float) -> list[Motion]:
         config = self._config
         earlier = self._snapshots[0]
         windows = bodies + widths(bodies)[:, None] * (config.body_inset_share * _SIDE_INSETS)
         others = ~np.eye(len(bodies), dtype=bool)
         motions: dict[int, Motion] = {}
 
-        pairs = self._body_spots.near(bodies)
+        pairs = self._body_templates.near(bodies)
         if pairs:
-            spot_windows, comparison = _compare_spots(picture, [self._body_spots[index] for _, index in pairs])
-            hidden = covered_blocks(spot_windows, bodies, others[[row for row, _ in pairs]])
+            template_windows, comparison = _compare_templates(
+                picture, [self._body_templates[index] for _, index in pairs]
+            )
+            hidden = covered_blocks(template_windows, bodies, others[[row for row, _ in pairs]])
             for (row, index), motion in zip(pairs, self._body_motions(comparison, hidden), strict=True):
                 if motion is Motion.STILL:
-                    motions[row] = self._body_spots.recognize(index, t)
+                    motions[row] = self._body_templates.recognize(index, t)
         if len(motions) < len(bodies):
             now = patches(picture, windows)
             # A box that was in the same place was this body's own, and hid nothing of it.
@@ -179,7 +181,7 @@ class SceneryModel:
             comparison = compare(now, patches(earlier.picture, windows))
             for row, motion in enumerate(self._body_motions(comparison, hidden)):
                 if row not in motions and motion is Motion.STILL and not hidden[row].any():
-                    self._body_spots.add(_Spot(bodies[row], windows[row], now[row], earlier.t), t)
+                    self._body_templates.add(_Template(bodies[row], windows[row], now[row], earlier.t), t)
                 motions.setdefault(row, motion)
         return [motions[row] for row in range(len(bodies))]
 
@@ -197,17 +199,17 @@ class SceneryModel:
                 motions.append(Motion.STILL if visible >= config.min_blocks else Motion.UNKNOWN)
         return motions
 
-    def _judge_faces(self, picture: Picture, faces: Floats, t: float) -> list[Motion]:
+    def _classify_faces(self, picture: Picture, faces: Floats, t: float) -> list[Motion]:
         config = self._config
         earlier = self._snapshots[0]
         motions: dict[int, Motion] = {}
         partly_known = set()
-        pairs = self._face_spots.near(faces)
+        pairs = self._face_templates.near(faces)
         if pairs:
-            _, comparison = _compare_spots(picture, [self._face_spots[index] for _, index in pairs])
+            _, comparison = _compare_templates(picture, [self._face_templates[index] for _, index in pairs])
             for (row, index), share in zip(pairs, _changed_shares(comparison), strict=True):
                 if share <= config.moved_face_share:
-                    motions[row] = self._face_spots.recognize(index, t)
+                    motions[row] = self._face_templates.recognize(index, t)
                 elif share <= config.partly_moved_face_share:
                     partly_known.add(row)
         if len(motions) < len(faces):
@@ -221,7 +223,9 @@ class SceneryModel:
                     motions[row] = Motion.PARTLY_MOVED if row in partly_known else Motion.MOVED
                 else:
                     motions[row] = Motion.STILL
-                    self._face_spots.add(_Spot(faces[row], faces[row], now[row], t if has_changed else earlier.t), t)
+                    self._face_templates.add(
+                        _Template(faces[row], faces[row], now[row], t if has_changed else earlier.t), t
+                    )
         return [motions[row] for row in range(len(faces))]
 
     def _is_uncovered(self, face: Floats) -> bool:
@@ -237,6 +241,6 @@ def _changed_shares(comparison: Comparison) -> list[float]:
     return shares
 
 
-def _compare_spots(picture: Picture, spots: list[_Spot]) -> tuple[Floats, Comparison]:
-    windows = np.array([spot.window for spot in spots])
-    return windows, compare(np.array([spot.patch for spot in spots]), patches(picture, windows))
+def _compare_templates(picture: Picture, templates: list[_Template]) -> tuple[Floats, Comparison]:
+    windows = np.array([template.window for template in templates])
+    return windows, compare(np.array([template.patch for template in templates]), patches(picture, windows))
