@@ -6,6 +6,7 @@ from edgeage.backends.choice import choose_backend
 from edgeage.boxes import Box
 from edgeage.cues.body import BodyCue
 from edgeage.cues.cue import Scene
+from edgeage.detection.detector import Detections
 from edgeage.media.picture import Picture
 from edgeage.models.manifest import Model
 from edgeage.people.body import BODY_MODEL, GREY, GROUP_OF_AGE, BodyAgeModel, body_crops
@@ -70,14 +71,16 @@ class TallMeansChild:
         return [self.info.age(np.eye(101)[5 if y2 - y1 > 100 else 40]) for _, y1, _, y2 in boxes]
 
 
-def follow(model, views, people=1):
+def follow(model, views, people=1, repeated=False):
     """Each view is a box and its covered share, at 10 frames a second."""
     net = TallMeansChild(model.info)
     cue = BodyCue(net)
     tracks = [Track(0, TrackerConfig()) for _ in range(people)]
     for number, (box, covered) in enumerate(views):
         sightings = [Sighting(track, box, 0, covered) for track in tracks]
-        assert not cue.observe(Scene(Picture(BLANK, True), number / 10, sightings, None, None))
+        assert not cue.observe(
+            Scene(Picture(BLANK, True), number / 10, sightings, Detections(None, None, repeated), None)
+        )
     return cue.age(tracks[0]), net.batches
 
 
@@ -85,6 +88,7 @@ def test_a_long_stay_costs_a_few_batched_runs(model):
     age, batches = follow(model, [(CLEAR, 0)] * 600, people=3)
     assert batches == [3] * 4
     assert age.prob(0, 13) > 0.95
+    assert follow(model, [(CLEAR, 0)] * 20, repeated=True)[1] == [1]
 
 
 @pytest.mark.parametrize(

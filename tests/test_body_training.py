@@ -41,7 +41,7 @@ def test_calibration_undoes_overconfidence_whatever_the_mix_of_crops(seed):
 
 def test_a_face_and_a_street_camera_correct_a_label():
     crop = BodyCrop(None, "wider", 133, np.array([0.55, 0.45, 0], np.float32))
-    assert corrected_groups(crop) == pytest.approx(crop.groups)
+    assert corrected_groups(crop) == pytest.approx(crop.groups, abs=0.03)
     assert corrected_groups(crop._replace(face_age=4))[0] > 0.75
     assert corrected_groups(crop._replace(face_age=40))[0] < 0.3
     assert corrected_groups(crop._replace(source="shanghaitech-b"))[0] < 0.4

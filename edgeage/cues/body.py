@@ -72,6 +72,8 @@ class BodyCue:
             box = sighting.body
             if box is None or box.height < MIN_HEIGHT or sighting.covered_share >= _MAX_COVERED_SHARE:
                 continue
+            if scene.detections.repeated and self.age(sighting.track):  # it would be the same view again
+                continue
             quality = _quality(box, sighting.covered_share, size)
             evidence = self._evidence.setdefault(sighting.track, _Evidence())
             if evidence.wants(quality, scene.t):

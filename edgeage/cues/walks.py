@@ -76,8 +76,7 @@ class WalkFinder:
 
 
 def is_whole(box: Box, size: FrameSize) -> bool:
-    margin = min(box.x1, box.y1, size.width - box.x2, size.height - box.y2)
-    return box.height >= _MIN_HEIGHT and margin >= _EDGE_MARGIN_HEIGHTS * box.height
+    return box.height >= _MIN_HEIGHT and box.margin_in(size) >= _EDGE_MARGIN_HEIGHTS * box.height
 
 
 def _is_walk(samples: Sequence[Sample]) -> bool:

@@ -27,6 +27,7 @@ _PHOTO_ARCHIVES = ("people/everyday.zip", "people/cctv.zip")
 _MIN_BOX_SCORE = 0.9
 _MIN_BOX_HEIGHT = 80  # the teacher cannot judge anyone smaller
 _MIN_BOX_ASPECT = 0.8
+_SHARPENING = 1.5  # zero-shot labels leave even a plain adult a tenth of a child
 # Factors on a label's odds. A crop's face is at times a neighbour's, so it does not decide alone.
 _STREET_SOURCES = ("shanghaitech-b", "mall", "llvip_ir", "llvip_visible")
 _STREET_CHILD_ODDS = 0.4
@@ -110,11 +111,11 @@ def unlabelled_bodies(data: Path) -> list[BodyCrop]:
 
 
 def corrected_groups(body: BodyCrop) -> Floats:
-    """The labeller takes many adults on street cameras for children, and a face that can be read knows better."""
+    """The labeller is too unsure, it takes many adults on street cameras for children, and a face that can be read knows better."""
     child_odds = _STREET_CHILD_ODDS if body.source in _STREET_SOURCES else 1.0
     senior_odds = 1.0
     if body.face_age is not None:
         child_odds *= float(np.interp(body.face_age, list(_CHILD_ODDS_BY_FACE), list(_CHILD_ODDS_BY_FACE.values())))
         senior_odds = float(np.interp(body.face_age, list(_SENIOR_ODDS_BY_FACE), list(_SENIOR_ODDS_BY_FACE.values())))
-    groups = body.groups * np.array([child_odds, 1, senior_odds], np.float32)
+    groups = body.groups**_SHARPENING * np.array([child_odds, 1, senior_odds], np.float32)
     return np.asarray(groups / groups.sum())

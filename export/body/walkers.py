@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -61,21 +60,17 @@ def _walkers(population: Population, rng: Generator) -> Iterator[tuple[int, Pixe
         ages = rng.choice(len(AGE_MIX), _BATCH, p=AGE_MIX).tolist()
         for age, body in _VIEWS_PER_BODY * list(zip(ages, population.bodies(ages, rng), strict=True)):
             is_steep = rng.random() < 0.25
-            walker = population.walk(
+            mask = population.silhouette(
                 body,
                 age,
                 rng,
-                fps=1,
-                seconds=1,
                 bearing=rng.uniform(-90, 90),
                 pitch=rng.uniform(35, 70) if is_steep else rng.uniform(0, 35),
                 roll=rng.normal(0, 10) if is_steep else 0,
-                pixels=150,
                 bulky=rng.random() < 0.2,
                 fault="standing" if rng.random() < 0.2 else "",
             )
-            x, y, width, height = cv2.boundingRect(walker.masks[0])
-            yield age, walker.masks[0, y : y + height, x : x + width]
+            yield age, mask
 
 
 def _any_part(photo: Pixels, rng: Generator) -> Pixels:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -14,7 +15,7 @@ from export.gait.walkers.bodies import Body, BodyModel
 from export.gait.walkers.mask_errors import BACKGROUND, FOREGROUND, add_patches, simulate_segmenter
 from export.gait.walkers.motion import sample_angles, sample_pace
 from export.gait.walkers.outfits import dress
-from export.gait.walkers.rendering import Camera, render
+from export.gait.walkers.rendering import FIGURE_HEIGHT, Camera, render
 from export.gait.walkers.skinning import pose
 
 ADULT = 18
@@ -84,6 +85,12 @@ class Population:
                     bulky=rng.random() < _BULKY_SHARE,
                     fault=fault,
                 )
+
+    def silhouette(self, body: Body, age: int, rng: Generator, **view: Any) -> Pixels:
+        """One clean frame of a walk, cut to the figure. `view` takes the keywords of `walk`."""
+        (mask,) = self.walk(body, age, rng, fps=1, seconds=1, pixels=FIGURE_HEIGHT, **view).masks
+        x, y, width, height = cv2.boundingRect(mask)
+        return np.asarray(mask[y : y + height, x : x + width])
 
     def walk(
         self,
