@@ -475,6 +475,16 @@ def test_someone_in_view_shows_a_freeze_before_the_next_key_frame(estimator, tmp
     assert list(warnings) == ["frozen"] and seconds < 8
 
 
+def test_a_line_that_nobody_can_cross_says_so_and_is_unwatched(estimator, tmp_path, caplog):
+    path = write_video(tmp_path / "clip.mp4", passing())
+    with Store(tmp_path / "v.db") as store:
+        watch = estimator.watch(path, store=store, start_time=NINE, lines=DOOR | {"top": ((0, 10), (640, 10))})
+        list(watch)
+        watched = {line: store.count("hour", line=line)[0].watched for line in ("door", "top")}
+    assert list(watch.health.warnings) == ["blind_line"] and "'top' lies along the top" in caplog.text
+    assert watched["door"] > watched["top"] == 0
+
+
 def test_the_command_line_says_so_too(python, tmp_path):
     path = write_video(tmp_path / "slow.mp4", passing(1), fps=1)
     child = python("from edgeage.cli import main; main()", "watch", path)

@@ -202,7 +202,7 @@ def test_a_camera_that_never_connected_stays_unwatched_under_retention(store, tm
 
 def test_erasing_does_not_bring_back_a_camera_that_was_removed(store):
     Play(store, [], camera="yard").to(100).close()
-    store.add([], [Span("removed", "yard", NINE + HOUR, NINE + HOUR)])
+    store.add([], [Span("removed", "yard", NINE + HOUR, NINE + HOUR, live=False)])
     Play(store, [], origin=NINE + 3 * HOUR).to(360).close()
     store.purge(NINE + 2 * HOUR)
     assert seconds_watched(store) == 360
@@ -247,6 +247,17 @@ def test_visits_of_a_boot_whose_clock_was_never_set_keep_no_time_and_expire(tmp_
         with Store(tmp_path / "v.db", retention_days=1) as store:
             assert [visit.started_at for visit in store] == [None] * remaining
         computer.run(2 * DAY)
+
+
+def test_visits_that_were_dated_late_survive_a_clock_that_is_a_year_ahead(tmp_path, monkeypatch):
+    computer = Computer(monkeypatch, 0)
+    with Store(tmp_path / "v.db") as store:
+        Play(store, PEOPLE, origin=EPOCH).to(200).close()
+    computer.wall = NINE.timestamp()
+    Store(tmp_path / "v.db").close()
+    computer.wall += 365 * DAY
+    with Store(tmp_path / "v.db", retention_days=30) as store:
+        assert len(store) == 20
 
 
 def test_a_clock_that_falls_back_to_1970_is_not_followed(store):
@@ -299,7 +310,7 @@ def test_purged_footage_is_not_brought_back_by_a_restart(store, origin, caplog):
     assert store.purge(source="door") == 10
     watch(store, PEOPLE, 0, 100, "a", origin=origin)
     assert (len(store), seconds_watched(store)) == (0, 0)
-    assert "was purged" in caplog.text
+    assert "10 visits of door are not stored" in caplog.text
     watch(store, PEOPLE, 0, 200, "grown", origin=origin)
     assert len(store) == (10 if origin else 20)
 

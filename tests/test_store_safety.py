@@ -299,6 +299,15 @@ with edgeage.Store(sys.argv[1]) as store:
     assert wipes
 
 
+def test_a_purge_after_the_program_has_copied_the_file_keeps_the_log_in_place(tmp_path, python):
+    with Store(tmp_path / "v.db") as store:
+        store.add(VISITS[:10])
+        shutil.copy(tmp_path / "v.db", tmp_path / "copy.db")  # which costs this process its locks on it
+        store.purge(source="hall")
+        store.add(VISITS[10:20])
+        assert python("import sys, edgeage; print(len(edgeage.Store(sys.argv[1])))", tmp_path / "v.db").stdout == "15\n"
+
+
 def test_a_purge_beside_a_reader_says_so_and_holds_up_no_writer(tmp_path, monkeypatch):
     with Store(tmp_path / "v.db") as store, closing(sqlite3.connect(tmp_path / "v.db")) as reader:
         store.add([replace(visit, id=f"{visit.source} secret {visit.id}") for visit in VISITS])

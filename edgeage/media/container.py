@@ -266,7 +266,8 @@ def _open(source: Source, timeout: float) -> InputContainer:
         # The whitelist keeps a playlist from reaching the network.
         return open_with(f"file:{Path(source.address).absolute()}", {"protocol_whitelist": "file", **_PLAIN_TIMES})
     if source.kind == "url":
-        return open_with(source.address, {"rtsp_transport": "tcp", "analyzeduration": "1000000", **_PLAIN_TIMES})
+        transport = {"rtsp_transport": "tcp"} if source.address.startswith("rtsp") else {}
+        return open_with(source.address, {**transport, "analyzeduration": "1000000", **_PLAIN_TIMES})
     # A camera stays in whatever mode it was left in, unless it is asked for one. It takes the nearest that it has.
     mode = source.mode
     options = {"video_size": f"{mode.width}x{mode.height}", "framerate": str(mode.fps)}

@@ -137,8 +137,11 @@ class Database:
     def wipe(self) -> bool:
         """Zeroes the copies that deleted rows may have left in the file, and returns whether it got its turn."""
         command = [sys.executable, "-I", "-S", wiping.__file__, str(self._absolute_path)]
-        with suppress(BusyError), self._explained():
+        try:
             outcome = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        except OSError as error:
+            raise StoreError(f"{self.path} cannot be wiped, as Python cannot be started: {error.strerror}.") from error
+        with suppress(BusyError), self._explained():
             if outcome.returncode:
                 raise sqlite3.OperationalError(outcome.stderr.strip())
             return True

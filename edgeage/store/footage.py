@@ -28,7 +28,7 @@ class Footage:
         self.watch = secrets.token_hex(8)
         self.camera = storable(stream.camera or stream.id)
         self.since_revision = 0  # what was written up to here is no rival, and no purge of this footage
-        self.purged_count = 0
+        self.purged_ids: set[str] = set()  # of the visits that were kept out
         self._stream = stream
         self._versions = versions
         self._twins: dict[str, str] = {}  # from another watch's visit id to this one's
@@ -98,7 +98,7 @@ class Footage:
             started = visit.started_at.timestamp() if visit.started_at else None
             was_purged = started is not None and any(start <= started < end for start, end in purged)
             if was_purged or visit.start < self.purged_until(writer, visit.recording):
-                self.purged_count += 1
+                self.purged_ids.add(visit.id)
                 continue
             kept = visit
             if started is not None and self.is_contested(writer, visit, _SEAM_SECONDS):

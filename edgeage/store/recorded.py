@@ -121,7 +121,6 @@ class RecordedKeeper:
         for part in self._stream.parts:
             self._register(writer, part)
         self._claim(writer, [*self.pieces, *inheritance.pieces(self.pieces)])
-        footage.purged_count = 0
         footage.add(writer, inheritance.pass_on(self._spooled(), footage.watch), prevails=True)
 
     def _replaced_times(self, writer: Writer) -> tuple[list[Interval], bool]:

@@ -112,10 +112,9 @@ class Recorder:
             self._flush(stream, keeper, PATIENCE_SECONDS, ending)
         finally:
             keeper.release()
-        if keeper.footage.purged_count and not stream.live:
-            log.warning(
-                "%d visits of %s are not stored: their footage was purged.", keeper.footage.purged_count, stream.name
-            )
+        purged_count = len(keeper.footage.purged_ids)
+        if purged_count and not stream.live:
+            log.warning("%d visits of %s are not stored: their footage was purged.", purged_count, stream.name)
 
     def _keeper_for(self, stream: Stream) -> LiveKeeper | RecordedKeeper:
         if self._keeper is None:

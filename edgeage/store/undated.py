@@ -46,6 +46,7 @@ def is_due(connection: sqlite3.Connection) -> bool:
 def date_all(writer: Writer) -> None:
     if not is_due(writer.connection):
         return
+    clock.proven_time(writer.connection, None)  # or a wrong clock could be the first that retention sees
     now = clock.uptime()
     for row in _rows(writer.connection):
         origin = time.time() - now.seconds + row.uptime

@@ -13,8 +13,8 @@ import sqlite3
 import struct
 import sys
 import time
-from contextlib import closing
 from pathlib import Path
+from typing import NoReturn
 
 _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}  # by a B-tree page's first byte
 _MAX_PAGES = 2 << 24  # with more, a page that starts with another's number could pass for a B-tree page
@@ -23,26 +23,25 @@ _PATIENCE_SECONDS = 3.0
 _PAUSE_SECONDS = 0.01
 
 
-def wipe(path: Path) -> None:
-    with path.open("r+b", buffering=0) as file, closing(sqlite3.connect(path, 0, isolation_level=None)) as connection:
+def wipe(connection: sqlite3.Connection, descriptor: int, path: Path) -> None:
+    _begin_with_empty_log(connection, path)
+    page_count = _pragma(connection, "page_count")
+    if page_count >= _MAX_PAGES or _pragma(connection, "auto_vacuum"):  # which adds pages of another kind
+        connection.execute("ROLLBACK")
+        connection.execute("VACUUM")
         _begin_with_empty_log(connection, path)
-        page_count = _pragma(connection, "page_count")
-        if page_count >= _MAX_PAGES or _pragma(connection, "auto_vacuum"):  # which adds pages of another kind
-            connection.execute("ROLLBACK")
-            connection.execute("VACUUM")
-            _begin_with_empty_log(connection, path)
-            return
-        page_bytes = _pragma(connection, "page_size")
-        for first in range(1, page_count, _PAGES_AT_ONCE):  # page 0 holds only the schema
-            if not connection.in_transaction:
-                _begin_with_empty_log(connection, path)
-            for page in range(first, min(first + _PAGES_AT_ONCE, _pragma(connection, "page_count"))):
-                _wipe_page(file.fileno(), page * page_bytes, page_bytes)
-            os.fsync(file.fileno())
-            # Any write makes the other connections drop the pages that they have cached, and would write back.
-            connection.execute(f"PRAGMA user_version = {_pragma(connection, 'user_version')}")
-            connection.execute("COMMIT")
+        return
+    page_bytes = _pragma(connection, "page_size")
+    for first in range(1, page_count, _PAGES_AT_ONCE):  # page 0 holds only the schema
+        if not connection.in_transaction:
             time.sleep(_PAUSE_SECONDS)
+            _begin_with_empty_log(connection, path)
+        for page in range(first, min(first + _PAGES_AT_ONCE, _pragma(connection, "page_count"))):
+            _wipe_page(descriptor, page * page_bytes, page_bytes)
+        os.fsync(descriptor)
+        # Any write makes the other connections drop the pages that they have cached, and would write back.
+        connection.execute(f"PRAGMA user_version = {_pragma(connection, 'user_version')}")
+        connection.execute("COMMIT")
 
 
 def _begin_with_empty_log(connection: sqlite3.Connection, path: Path) -> None:
@@ -81,8 +80,17 @@ def _pragma(connection: sqlite3.Connection, name: str) -> int:
     return int(value)
 
 
-if __name__ == "__main__":
+def main(path: Path) -> NoReturn:
+    """It never closes the store: that would delete the log of a caller that lost its locks by copying the file."""
     try:
-        wipe(Path(sys.argv[1]).resolve())
-    except (sqlite3.Error, OSError) as failure:
-        sys.exit(str(failure))
+        descriptor = os.open(path, os.O_RDWR)
+        connection = sqlite3.connect(path, timeout=0, isolation_level=None)
+        wipe(connection, descriptor, path)
+    except (sqlite3.Error, OSError) as error:
+        os.write(sys.stderr.fileno(), os.fsencode(str(error)))
+        os._exit(1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
