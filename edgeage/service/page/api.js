@@ -38,7 +38,7 @@ async function request(path, parameters, { seconds, ...options }) {
 }
 
 // The answer is what its JSON holds, or else a file.
-export const ask = (path, parameters = {}) => request(path, parameters, {});
+export const ask = (path, parameters = {}) => request(path, parameters, { seconds: 600 });
 
 // For what is asked again and again: silence then means that the service is lost.
 export const poll = (path, parameters = {}) => request(path, parameters, { seconds: 10 });

@@ -8,8 +8,9 @@ import { countQuestion, dates, place, visitQuestion } from "./filters.js";
 import { clockText, counted, dateText, dayText, durationText, momentText, shareText } from "./words.js";
 
 const PARTS = ["counts", "figures", "remarks"];
+const REST_FACTOR = 20;
 let shown = null; // the report, and the question that it answers
-let latestRequest = 0;
+let latest = null; // the newest request
 
 const totalOf = ({ columns }, role, direction = null) =>
   columns.find((column) => column.role === role && column.direction === direction).total;
@@ -93,17 +94,23 @@ function draw(nodes) {
 export async function refreshReport() {
   const question = countQuestion();
   const key = JSON.stringify(question);
-  const request = ++latestRequest;
   if (shown?.key === key) draw(nodesOf(shown.report));
   else for (const id of PARTS) $(id).classList.add("stale");
+  if (latest?.key === key && performance.now() < latest.askAgainAt) return;
+  const began = performance.now();
+  const request = { key, askAgainAt: Infinity };
+  latest = request;
   try {
     const report = await ask("v1/report", question);
-    if (request !== latestRequest) return;
+    if (request !== latest) return;
+    // A year takes seconds, on a computer that has cameras to watch.
+    request.askAgainAt = began + REST_FACTOR * (performance.now() - began);
     shown = { key, report };
     draw(nodesOf(report));
   } catch (error) {
-    if (request !== latestRequest) return;
+    if (request !== latest) return;
     shown = null;
+    latest = null;
     draw({ counts: [complaint(error.message)] });
   }
 }
