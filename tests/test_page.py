@@ -252,7 +252,7 @@ def test_drawing_by_mouse_or_touch_and_by_keyboard(browser, site, tmp_path, widt
     drag = functools.partial(browser.drag, "#stage", touch=width == NARROW)
     line = f"door{width}"
     browser.press("Add line")
-    drag((0.42, 0.1), (0.5, 0.5), (0.3, 0.9))
+    drag((0.42, -0.02), (0.5, 0.5), (0.3, 0.9))
     drag((0.3, 0.9), (0.5, 0.7), (0.42, 1.05))
     browser.type("#shapes input", line)
     browser.press("Flip in/out")
@@ -262,7 +262,7 @@ def test_drawing_by_mouse_or_touch_and_by_keyboard(browser, site, tmp_path, widt
     browser.one("[data-kind=ignore]").send_keys(Keys.ENTER)
     browser.keys(*[Keys.LEFT] * 30, Keys.TAB, Keys.DOWN)
     assert saved_shapes(browser, server) == {
-        line: [0.42, 1, 0.42, 0.1],
+        line: [0.42, 1, 0.42, 0],
         "1": [0.8, 0.3, 1, 0.3, 1, 0.9, 0.8, 0.9],
         0: [0.1, 0.11, 0.3, 0.1, 0.3, 0.35, 0.1, 0.35],
     }

@@ -28,7 +28,7 @@ function details(camera) {
 function open(name) {
   choose({ camera: name });
   $("setup-name").focus();
-  $("setup").scrollIntoView();
+  scrollTo(0, 0);
 }
 
 function rowFor(name) {

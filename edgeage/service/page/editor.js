@@ -8,6 +8,7 @@ const KEY_STEP = 0.01;
 const SHIFT_STEP = 0.05;
 const MIN_DRAG = 0.02; // a shorter one is a click
 const ARROW_LENGTH = 30;
+const MARGIN = 13;
 const MIN_CORNERS = 3;
 const HINTS = {
   lines: "Drag across the white dots, which show where feet have passed. The arrow points “in”.",
@@ -70,6 +71,11 @@ export function drawShapes() {
   // Lines lie on top, so that one inside a zone can be reached.
   const isLine = (group) => group.classList.contains("lines");
   $("drawing").replaceChildren(...groups.filter((group) => !isLine(group)), ...groups.filter(isLine));
+  if (placing) {
+    // A drag to the picture's edge often begins just outside it.
+    const size = { width: clientWidth + 2 * MARGIN, height: clientHeight + 2 * MARGIN };
+    $("drawing").prepend(make("rect", { x: -MARGIN, y: -MARGIN, fill: "transparent", ...size }));
+  }
   $("drawing").classList.toggle("placing", Boolean(placing));
   $("hint").textContent = HINTS[placing?.kind ?? "none"];
   if (focused) focusOn(focused.shape, focused.corner);
