@@ -1,4 +1,4 @@
-"""What all commands share: errors, logging, and text that is safe to print."""
+"""What all commands share: errors and logging."""
 
 import logging
 import os
@@ -12,8 +12,7 @@ from typing import Any
 import click
 
 from edgeage.errors import EdgeAgeError, InputError
-from edgeage.escaping import as_text as as_text
-from edgeage.escaping import printable as printable
+from edgeage.escaping import printable
 
 
 class Commands(click.Group):

@@ -11,8 +11,8 @@ import click
 
 from edgeage import __version__, _native
 from edgeage.backends.choice import DEVICES, choose_backend
-from edgeage.cli.common import printable
 from edgeage.errors import EdgeAgeError
+from edgeage.escaping import printable
 from edgeage.models.manifest import PRECISIONS, Model, bundled_names
 
 _PACKAGES = (

@@ -9,12 +9,13 @@ import click
 
 from edgeage.age import Age
 from edgeage.batching import batches
-from edgeage.cli.common import printable, sample_portrait
+from edgeage.cli.common import sample_portrait
 from edgeage.cli.options import gait_model_option, min_face_option, model_options, output_format, people_model_option
 from edgeage.cli.output.faces import FACE_FORMATS, FaceTable, PhotoFormat
 from edgeage.cli.output.people import PEOPLE_FORMATS
 from edgeage.cli.output.walks import WALK_FORMATS, WalkFormat
 from edgeage.errors import InputError
+from edgeage.escaping import printable
 from edgeage.estimator import Estimator
 from edgeage.gait.model import FPS_RANGE, HEIGHT_RANGE
 from edgeage.gate import DEFAULT_FALSE_ACCEPT

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import click
 
-from edgeage.cli.common import printable, wrong_call
+from edgeage.cli.common import wrong_call
 from edgeage.cli.options import FILE, Command, output_format, with_options
 from edgeage.cli.output.counts import counts_csv, counts_table, with_merged_groups
 from edgeage.cli.output.text import json_line
 from edgeage.cli.output.visits import MATCH_HEADER, match_row
+from edgeage.escaping import printable
 from edgeage.parsing import parse_age, parse_groups, parse_time
 from edgeage.population.counting import DEFAULT_METHOD, METHODS, PAPER_GROUPS, checked_edges
 from edgeage.population.ranking import DEFAULT_TOP

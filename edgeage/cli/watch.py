@@ -13,12 +13,13 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from edgeage.cli.common import keep_stdout_for_results, log_to_stderr, printable, wrong_call
+from edgeage.cli.common import keep_stdout_for_results, log_to_stderr, wrong_call
 from edgeage.cli.options import FILE, gait_model_option, min_face_option, model_options
 from edgeage.cli.output.text import json_line
 from edgeage.cli.output.visits import VISIT_HEADER, visit_row
 from edgeage.cli.stream_options import stream_configs, stream_options
 from edgeage.errors import EdgeAgeError, InputError
+from edgeage.escaping import printable
 from edgeage.estimator import Estimator
 from edgeage.media.footage import find_footage, sort_files
 from edgeage.media.sources import VIDEO_SUFFIXES, Source, parse_source

@@ -7,8 +7,8 @@ from datetime import datetime
 from itertools import pairwise
 
 from edgeage.age import CUES
-from edgeage.cli.common import as_text, printable
 from edgeage.cli.output.text import csv_lines
+from edgeage.escaping import as_text, printable
 from edgeage.parsing import group_names
 from edgeage.population.counting import Counts
 from edgeage.store.queries import PERIODS, Row

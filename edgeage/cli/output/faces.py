@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from edgeage.cli.common import as_text, printable
 from edgeage.cli.output.text import AGE_COLUMNS, age_cells, csv_lines, interval_text, json_line, years_text
+from edgeage.escaping import as_text, printable
 from edgeage.gate import Gate
 from edgeage.results import Corners, Face, Person
 

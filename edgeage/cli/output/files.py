@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from edgeage.cli.common import printable
 from edgeage.errors import InputError
+from edgeage.escaping import printable
 
 
 def new_file(wanted: Path) -> Path:

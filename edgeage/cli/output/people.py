@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from edgeage.cli.common import as_text, printable
 from edgeage.cli.output.faces import CORNERS, PhotoFormat, box_cells, box_text
 from edgeage.cli.output.text import AGE_COLUMNS, age_cells, aged_by_cells, csv_lines, json_line
+from edgeage.escaping import as_text, printable
 from edgeage.results import Person
 
 _ROW = "{:>6}  {:>5}  {:<15}  {:<9}  {:<23}  {}"

@@ -8,7 +8,7 @@ from datetime import tzinfo
 from typing import Any
 
 from edgeage.age import Age
-from edgeage.cli.common import printable
+from edgeage.escaping import printable
 from edgeage.results import Person, Visit
 
 AGE_COLUMNS = "age", "low", "high", "mean", "std"

@@ -15,8 +15,8 @@ from tqdm import tqdm
 
 from edgeage import Estimator, Face
 from edgeage.boxes import Box
-from edgeage.cli.common import as_text
 from edgeage.errors import InputError
+from edgeage.escaping import as_text
 from edgeage.face.geometry import align_matrices
 from edgeage.media.picture import load_picture
 from export.crops import cut, into_crop, perturb
