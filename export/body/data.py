@@ -111,7 +111,7 @@ def unlabelled_bodies(data: Path) -> list[BodyCrop]:
 
 
 def corrected_groups(body: BodyCrop) -> Floats:
-    """The labeller is too unsure, it takes many adults on street cameras for children, and a face that can be read knows better."""
+    """The labeller is too unsure, and takes adults on street cameras for children. A readable face knows better."""
     child_odds = _STREET_CHILD_ODDS if body.source in _STREET_SOURCES else 1.0
     senior_odds = 1.0
     if body.face_age is not None:
