@@ -14,6 +14,7 @@ from benchmarks import accuracy, body, gait, kernels, nets, photos, population, 
 from benchmarks.crossings import crossing_rows
 from benchmarks.frames import Frames
 from benchmarks.peer import OpenVinoPeer
+from benchmarks.people import people_rows
 from benchmarks.service import service_rows
 from benchmarks.stored import store_rows
 from edgeage.arrays import Floats
@@ -88,6 +89,7 @@ TABLES: dict[str, Callable[[Inputs], Iterator[Sequence[str]]]] = {
     "soak": lambda inputs: soak.soak_rows(inputs.frames, inputs.videos),
     "limits": lambda _: soak.limit_rows(),
     "detection": lambda inputs: accuracy.detection_rows(inputs.frames, inputs.peer),
+    "people": lambda inputs: people_rows(inputs.data, inputs.pets, inputs.peer_models),
     "precisions": lambda inputs: accuracy.precision_rows(inputs.faces, inputs.face_model),
     "ages": lambda inputs: accuracy.age_rows(inputs.faces, inputs.face_model, inputs.peer),
     "degraded": lambda inputs: accuracy.degraded_rows(inputs.faces, inputs.face_model),

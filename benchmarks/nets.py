@@ -1,4 +1,4 @@
-"""Each net's time against its floor: its multiply-adds at the CPU's peak rate."""
+"""Each net's time against its floor: its multiply-adds at the CPU's peak rate in FP32, which INT8 can beat."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,14 +10,14 @@ import onnx
 from benchmarks.timing import best_seconds
 from edgeage.backends.choice import choose_backend
 from edgeage.backends.onnx_runtime import open_session
-from edgeage.models.manifest import Graph, Model, bundled_names
+from edgeage.models.manifest import CPU_INT8, Graph, Model, bundled_names
 
 _MATRIX_SIZE = 512
 
 
 def net_rows() -> Iterator[list[str]]:
     peak_rate = _peak_rate()
-    backend = choose_backend("cpu", "fp32")
+    backend = choose_backend("cpu", "auto")
     floor_heading = f"Floor, at {peak_rate / 1e9:.0f} billion a second"
     yield ["Net", "Input", "Million multiply-adds", floor_heading, "Time", "Over the floor"]
     for name in bundled_names():
@@ -27,7 +27,7 @@ def net_rows() -> Iterator[list[str]]:
             floor = operations / peak_rate
             seconds = best_seconds(partial(backend.open(graph), batch))
             yield [
-                graph.name,
+                f"{graph.name}, in INT8" if CPU_INT8 in graph.files else graph.name,
                 "x".join(map(str, graph.opt_shape)),
                 f"{operations / 1e6:.1f}",
                 f"{1000 * floor:.2f} ms",

@@ -25,6 +25,7 @@ GROUPS = [
             detector.proposer,
             detector.refiner,
             people.people,
+            people.people_teacher,
             people.people_int8,
             people.segmenter,
         ],

@@ -95,6 +95,8 @@ def train(task: Task, schedule: Schedule, run: Path) -> None:
     best = float("inf")
     if (run / LAST).exists():
         state = torch.load(run / LAST, map_location=schedule.device)
+        if state["net"].keys() != net.state_dict().keys():
+            raise InputError(f"{run} is a run of another kind of net. Move it away, or choose other --runs.")
         for name, part in parts.items():
             part.load_state_dict(state[name])
         done = state["done"]

@@ -19,6 +19,7 @@ def training_command(
     learning_rate: float,
     weight_decay: float,
     muon: bool = False,
+    validate_every: int = 1000,
 ) -> click.Command:
     """It trains in the folder `name` inside --runs. `make_task` takes the data folder, the runs folder, and any
     options that are added to the command."""
@@ -31,7 +32,12 @@ def training_command(
     @machine_options
     def command(data: Path, runs: Path, steps: int | None, machine: Schedule, **options: object) -> None:
         schedule = replace(
-            machine, steps=steps or default_steps, learning_rate=learning_rate, weight_decay=weight_decay, muon=muon
+            machine,
+            steps=steps or default_steps,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            muon=muon,
+            validate_every=validate_every,
         )
         train(make_task(data, runs, **options), schedule, runs / name)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from toy_bodies import write_toy_bodies
 from toy_data import write_toy_data
 
 pytestmark = pytest.mark.gpu
@@ -25,8 +26,9 @@ TRAININGS = {
     "teacher": ["face", "--recipe", "teacher"],
     "multifeature": ["face", "--recipe", "multifeature"],
     "gaitset": ["gait", "gaitset"],
+    "body": ["body", "--no-teacher", "--walkers", 0],
     "geinet": ["gait", "geinet"],
-    **{name: [name] for name in ("proposer", "refiner", "people", "people-int8", "segmenter")},
+    **{name: [name] for name in ("proposer", "refiner", "people", "people-teacher", "people-int8", "segmenter")},
 }
 
 
@@ -50,6 +52,7 @@ def toy(tmp_path_factory, request):
     pytest.importorskip("export.__main__")
     folder = tmp_path_factory.mktemp("toy")
     write_toy_data(folder / "data", folder / "runs")
+    write_toy_bodies(folder / "data")
     _write_walks(folder / "walks")
     walks = "walks", folder / "walks", "--labels", folder / "walks/ages.csv", "--height", 64
     request.getfixturevalue("export")("prepare", *walks, "--data", folder / "data")
@@ -72,6 +75,8 @@ def offline(toy, monkeypatch):
 def test_real_gpu_trains(toy, offline, export, tmp_path, name, numbers):
     runs = shutil.copytree(toy / "runs", tmp_path / "runs")
     where = "--data", toy / "data", "--runs", runs, "--device", DEVICE
+    if name == "people-int8":
+        export("train", "people-teacher", *where, "--steps", 1)
     printed = export("train", *TRAININGS[name], *where, "--steps", 3, *numbers).stdout
     figures = json.loads(printed.splitlines()[-1])
     assert figures["step"] == 3 and math.isfinite(figures["loss"]) and list(runs.glob("*/last.pt"))

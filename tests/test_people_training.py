@@ -15,9 +15,8 @@ from export.detector.scenes import NO_BOXES, Scene
 from export.detector.views import View
 from export.people import cameras
 from export.people.detector_task import cell_targets, detection_loss
-from export.people.evaluate import average_precision
+from export.people.evaluate import precision_recall
 from export.people.figures import in_a_long_garment
-from export.people.finding import find_people
 from export.people.networks import BUNDLED_RUN, PersonNet, load_detector
 from export.people.pasting import Canvas
 from export.people.scenes import labelled_scenes, missed_bodies
@@ -52,7 +51,7 @@ def rows(*values):
 
 
 def test_the_int8_detector_inherits_and_loads_in_its_own_form(tmp_path, portrait):
-    parent = load_detector(BUNDLED_RUN)
+    parent = PersonNet().eval()
     net = PersonNet(int8=True).eval()
     net.inherit(parent, torch.from_numpy(portrait[:576:3, ::4].transpose(2, 0, 1)[None].copy()))
     merged = torch.rand(1, 64, 6, 6)
@@ -61,14 +60,6 @@ def test_the_int8_detector_inherits_and_loads_in_its_own_form(tmp_path, portrait
     assert load_detector(tmp_path).int8
     with pytest.raises(InputError, match="another kind of net"):
         load_best(PersonNet(), tmp_path)
-
-
-def test_the_int8_checkpoint_finds_a_person(portrait):
-    net = load_detector(BUNDLED_RUN.with_name("people-int8"))
-    image = portrait[::4, ::4]
-    best = find_people(net, image)[:1]
-    assert net.int8
-    assert ious(best, find_people(load_detector(BUNDLED_RUN), image)[:1]) > 0.5
 
 
 def test_an_unlabelled_region_costs_nothing():
@@ -85,9 +76,10 @@ def test_a_box_holds_one_head_and_the_space_under_the_others_is_ignored():
     np.testing.assert_allclose(bodies, [(2, 20, 52, 125), (125, 15, 175, 120)])
 
 
-def test_twin_photos_share_their_boxes(tmp_path):
+@pytest.mark.parametrize("source", ["llvip", "shanghaitech-b"])
+def test_twin_photos_share_their_boxes_and_namesakes_do_not(tmp_path, source):
     photos = [
-        {"id": number, "file_name": "a.png", "source": "night", "original": original, "split": split}
+        {"id": number, "file_name": "a.png", "source": source, "original": original, "split": split}
         for number, (original, split) in enumerate([("1", "train"), ("1", "train"), ("2", "test")])
     ]
     notes = [
@@ -99,8 +91,10 @@ def test_twin_photos_share_their_boxes(tmp_path):
         archive.writestr("a.png", cv2.imencode(".png", np.zeros((48, 48, 3), np.uint8))[1].tobytes())
         archive.writestr("annotations.json", json.dumps({"images": photos, "annotations": notes}))
     scenes = labelled_scenes(tmp_path / "cctv.zip", "train")
-    assert [scene.boxes.tolist() for scene in scenes] == 2 * [[[5, 5, 15, 35]]]
-    assert [scene.unlabelled.tolist() for scene in scenes] == 2 * [[[30, 5, 40, 35]]]
+    sure = [[5, 5, 15, 35]]
+    unsure = [[30, 5, 40, 35]]
+    wanted = [(sure, unsure), (sure, unsure)] if source == "llvip" else [(sure, []), ([], unsure)]
+    assert [(scene.boxes.tolist(), scene.unlabelled.tolist()) for scene in scenes] == wanted
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -131,5 +125,8 @@ def test_average_precision_excuses_short_and_unlabelled_people():
     found = rows(
         (110, 0, 130, 50, 0.95), (0, 0, 20, 50, 0.9), (60, 0, 65, 10, 0.8), (0, 60, 20, 110, 0.7), (30, 0, 50, 50, 0.6)
     )
-    assert average_precision([found], [scene]) == pytest.approx((1 + 2 / 3) / 2)
-    assert average_precision([found[:2]], [scene]) == 0.5
+    assert precision_recall([found], [scene]).average_precision() == pytest.approx((1 + 2 / 3) / 2)
+    assert precision_recall([found[:2]], [scene]).average_precision() == 0.5
+    curve = precision_recall([found], [scene])
+    assert [curve.recall_at(precision) for precision in (0.6, 0.9)] == [1, 0.5]
+    assert curve.at_score(0.65) == {"recall": 0.5, "precision": 0.5}

@@ -15,10 +15,9 @@ from export.body.scores import aucs
 from export.body.teacher import principal_components, teacher_features, with_teacher_labels
 from export.body.views import plain_views, random_view
 from export.body.walkers import generated_bodies, posed_adults
-from export.people.networks import load_detector
-from export.trainer import CHECKPOINTS, Schedule, as_batch, predict, read_best
+from export.people.networks import BUNDLED_RUN, load_detector
+from export.trainer import Schedule, as_batch, predict, read_best
 
-DETECTOR_RUN = CHECKPOINTS / "people-int8"
 _TEACHER_CACHE = "siglip-bodies"
 _REAL_PER_BATCH = 80
 _WALKERS_PER_BATCH = 16
@@ -56,7 +55,7 @@ class BodyTask:
         if self._start:
             self.net.load_state_dict(read_best(self._start))
         else:
-            self.net.inherit(load_detector(DETECTOR_RUN))
+            self.net.inherit(load_detector(BUNDLED_RUN))
 
     def loss(self, rng: Generator, progress: float) -> Tensor:
         chosen = rng.choice(len(self._real), _REAL_PER_BATCH, p=self._sampling_probs)

@@ -13,7 +13,7 @@ from export.degrade import resize
 from export.detector.views import pick
 from export.gait.data import GENERATED
 from export.gait.walkers.population import AGE_MIX, Population
-from export.people.figures import _from_behind, clothed, in_a_long_garment, in_plain_clothes, trimmed
+from export.people.figures import clothed, from_behind, in_a_long_garment, in_plain_clothes, trimmed
 from export.people.pasting import Canvas
 from export.people.scenes import ccp_outlines
 
@@ -83,7 +83,7 @@ def _any_part(photo: Pixels, rng: Generator) -> Pixels:
 
 def _dressed(mask: Pixels, age: int, donor: Pixels, rng: Generator) -> Pixels:
     if rng.random() < 0.5:
-        donor = _from_behind(donor, rng)
+        donor = from_behind(donor, rng)
     if rng.random() < 0.5:
         donor = in_plain_clothes(donor, rng)
     figure = clothed(mask, _with_head_for(age, donor), rng)

@@ -39,6 +39,7 @@ def quantize_for_cpu(model: onnx.ModelProto, samples: Pixels) -> onnx.ModelProto
     overrides = {**_activation_steps(model, integer_nodes, samples), **_full_range_kernels(model, integer_nodes)}
     model, pixels = _with_float_input(model)
     overrides[pixels] = _step(1, 0)
+    quantization.quant_utils.add_pre_process_metadata(model)  # tracing has already folded the batch norms
 
     class OneSample(quantization.CalibrationDataReader):  # type: ignore[misc]
         """The quantizer insists on calibrating, though every range is given."""

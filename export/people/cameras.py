@@ -32,6 +32,13 @@ def infrared(image: Pixels, rng: Generator) -> Pixels:
     return degrade.pixels(cv2.cvtColor(lit, cv2.COLOR_GRAY2RGB))
 
 
+def unlit(image: Pixels, rng: Generator) -> Pixels:
+    """A street at night, in colour or in grey."""
+    if rng.random() < 0.5:
+        image = degrade.pixels(cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB))
+    return degrade.darken(image, rng, rng.uniform(0.1, 0.35), rng.uniform(0, 1.5))
+
+
 def filmed(image: Pixels, rng: Generator) -> Pixels:
     """As a video camera would give it."""
     image = degrade.recolor(image, rng)

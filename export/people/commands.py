@@ -7,47 +7,62 @@ import click
 
 from export.folder import write_folder
 from export.labels import SPLITS
-from export.options import EXISTING_FOLDER, FOLDER, data_option, machine_options, runs_option
-from export.people.detector_task import DetectorTask, Int8DetectorTask
+from export.options import EXISTING_FILE, EXISTING_FOLDER, FOLDER, data_option, machine_options, runs_option
+from export.people.detector_task import TEACHER_RUN, DistillationTask, FineTuningTask, TeacherTask
 from export.people.evaluate import camera_trials, score_detector
-from export.people.labelling import label_people
+from export.people.labelling import Labeller, label_scenes
 from export.people.networks import load_detector
 from export.people.release import people_release
 from export.people.segmenter_task import SegmenterTask
+from export.people.sites import add_video
 from export.trainer import Schedule
 from export.training_command import training_command
 
 
 @click.command("people")
-@data_option
+@click.argument("videos", nargs=-1, type=EXISTING_FILE, metavar="[VIDEO]...")
+@click.option("--data", type=FOLDER, required=True, help="The data folder to start, or to add to.")
+@click.option("--frames", type=click.IntRange(2, 2000), default=150, show_default=True, help="At most, per video.")
 @runs_option
 @machine_options
-def label(data: Path, runs: Path, machine: Schedule) -> None:
-    """Model-label the people in the photos. Downloads facebook/detr-resnet-50."""
-    label_people(data, runs, machine.device, machine.bfloat16)
+def label(videos: tuple[Path, ...], data: Path, frames: int, runs: Path, machine: Schedule) -> None:
+    """Store frames of each VIDEO in the data folder, and model-label their people. Without a video, label the photos
+    in its scenes/. Downloads facebook/detr-resnet-50."""
+    if not videos and not (data / "scenes").is_dir():
+        raise click.UsageError(f"{data} has no scenes/ to label. Name the videos that you want to learn from.")
+    labeller = Labeller(machine.device, machine.bfloat16)
+    if not videos:
+        label_scenes(data, runs, labeller)
+    for video in videos:
+        click.echo(json.dumps(add_video(video, data, frames, labeller.crowd)))
 
 
 people = training_command(
     "people",
-    "Train the person detector, or resume it.",
-    DetectorTask,
+    "Fine-tune the bundled person detector, or resume that.",
+    FineTuningTask,
+    steps=1000,
+    learning_rate=2e-4,
+    weight_decay=0.05,
+    validate_every=250,
+)
+people_teacher = training_command(
+    TEACHER_RUN,
+    "Train the teacher of a new person detector, or resume it.",
+    TeacherTask,
     steps=24_000,
     learning_rate=3e-3,
     weight_decay=0.05,
 )
 people_int8 = training_command(
     "people-int8",
-    "Train the person detector's form for INT8, or resume it.",
-    Int8DetectorTask,
-    steps=24_000,
+    "Distil a new person detector from its teacher, or resume that.",
+    DistillationTask,
+    steps=21_500,
     learning_rate=1.2e-3,
     weight_decay=0.05,
     muon=True,
 )
-people_int8.params += [
-    click.Option(["--start"], type=EXISTING_FOLDER, help="A people-int8 run to go on from."),
-    click.Option(["--imitate/--no-imitate"], default=True, help="Match the bundled detector's maps at first."),
-]
 segmenter = training_command(
     "segmenter",
     "Train the silhouette segmenter, or resume it.",
@@ -64,7 +79,8 @@ segmenter = training_command(
 @runs_option
 @click.option("--name", default="people", show_default=True, help="The detector's run inside --runs.")
 def model(folder: Path, data: Path, runs: Path, name: str) -> None:
-    """Check the person detector's and the segmenter's best checkpoints in each precision, and write them to FOLDER."""
+    """Check the person detector's best checkpoint in each precision, and write it to FOLDER with the segmenter: the one
+    in --runs, or else the bundled one."""
     release = people_release(data, runs, runs / name)
     click.echo(json.dumps(write_folder(release, folder)["accuracy"], indent=1))
 
@@ -72,7 +88,8 @@ def model(folder: Path, data: Path, runs: Path, name: str) -> None:
 @click.command("people")
 @click.argument("run", type=EXISTING_FOLDER)
 @data_option
+@runs_option
 @click.option("--split", type=click.Choice(SPLITS), default="val", show_default=True)
-def evaluate(run: Path, data: Path, split: str) -> None:
-    """Print the average precision of the person detector in RUN, on the photos in the data folder's people/."""
-    click.echo(json.dumps(score_detector(load_detector(run), camera_trials(data, split)), indent=1))
+def evaluate(run: Path, data: Path, runs: Path, split: str) -> None:
+    """Print the average precision of the person detector in RUN, on the data folder's photos and frames."""
+    click.echo(json.dumps(score_detector(load_detector(run), camera_trials(data, runs, split)), indent=1))

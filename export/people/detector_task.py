@@ -1,5 +1,7 @@
 """The person detector's targets, loss and score."""
 
+import json
+import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,23 +15,26 @@ from edgeage.arrays import Floats
 from edgeage.backends.onnx_runtime import open_session
 from edgeage.face.scan import STRIDE
 from export.detector.cells import cell_centres, cells_inside
-from export.detector.scenes import box_centre
+from export.detector.scenes import Scene, box_centre
 from export.detector.views import View, pick
 from export.face.evaluate import planar
 from export.graphs.trace import INPUT, trace
 from export.mobilenet import load_pretrained
 from export.people.evaluate import camera_trials, score_detector
-from export.people.labelling import teacher_labels
-from export.people.networks import BUNDLED_RUN, PersonNet, Trunk, load_detector
-from export.people.views import Views
+from export.people.networks import BUNDLED_RUN, PersonNet, Trunk
+from export.people.scenes import PeopleSet
+from export.people.views import Views, all_views, camera_views, plain_views
 from export.trainer import as_batch, load_best
 
+log = logging.getLogger(__name__)
+TEACHER_RUN = "people-teacher"
 # The runtime shows the net anything from a small changed region to a whole frame.
 SIZES = 96, 128, 160, 160, 192, 192, 256, 320
 PIXELS_A_BATCH = 430_000
 BOX_WEIGHT = 1.5
 IMITATION_WEIGHT = 1
 IMITATION_SHARE = 0.9  # of a run, over which it fades
+FROZEN_NORMS_FROM = 0.4  # of a run. A batch has as few as four views, so its statistics are too noisy to finish on.
 
 
 class CellTargets(NamedTuple):
@@ -94,72 +99,90 @@ def _batch_shape(rng: Generator) -> tuple[int, int]:
     return round(PIXELS_A_BATCH / size**2), size
 
 
-def _batch_loss(net: nn.Module, source: Views, rng: Generator) -> Tensor:
+def _batch_loss(net: nn.Module, sources: list[Views], rng: Generator) -> Tensor:
     count, size = _batch_shape(rng)
-    views = [source.draw(size, rng) for _ in range(count)]
+    views = [pick(sources, rng).draw(size, rng) for _ in range(count)]
     (maps,) = net(as_batch([view.image for view in views], net))
     return detection_loss(maps, views)
 
 
-class DetectorTask:
-    """The detector on a MobileNetV3 trunk, from ImageNet's weights."""
+def _validation(net: nn.Module, trials: dict[str, list[Scene]]) -> dict[str, float]:
+    precisions = score_detector(net, trials)
+    return {"error": 1 - float(np.mean(list(precisions.values()))), **precisions}
+
+
+class TeacherTask:
+    """A detector on a MobileNetV3 trunk, from ImageNet's weights. It is slow in INT8."""
 
     def __init__(self, data: Path, runs: Path) -> None:
         self.net = PersonNet()
-        self._train = Views(data, runs, "train")
-        self._val = Views(data, runs, "val")
+        self._train = plain_views(PeopleSet(data, runs, "train"), data)
+        self._val = plain_views(PeopleSet(data, runs, "val"), data)
 
     def initialize(self, rng: Generator) -> None:
         load_pretrained(self.net, as_batch([self._train.draw(160, rng).image for _ in range(96)], self.net))
 
     def loss(self, rng: Generator, progress: float) -> Tensor:
-        return _batch_loss(self.net, self._train, rng)
+        return _batch_loss(self.net, [self._train], rng)
 
     def validate(self, net: nn.Module) -> dict[str, float]:
         rng = np.random.default_rng(0)
-        return {"error": float(np.mean([_batch_loss(net, self._val, rng).item() for _ in range(60)]))}
+        return {"error": float(np.mean([_batch_loss(net, [self._val], rng).item() for _ in range(60)]))}
 
 
-class Int8DetectorTask:
-    """The detector's form for INT8, for real cameras. It goes on from `start`, or else it inherits from the bundled
-    detector. With `imitate`, that detector's maps are further targets at first."""
+class DistillationTask:
+    """The detector for INT8 and real cameras. It inherits the teacher's later layers, and imitates its trunk."""
 
-    def __init__(self, data: Path, runs: Path, start: Path | None = None, imitate: bool = True) -> None:
+    def __init__(self, data: Path, runs: Path) -> None:
         self.net = PersonNet(int8=True)
-        self._start = start
-        self._imitate = imitate
-        self._teacher = load_detector(BUNDLED_RUN)
-        trunk = trace(
-            Trunk(self._teacher), ["fine", "middle", "coarse"], (1, 3, 32, 32), (2, 3, 64, 64), (64, 3, 320, 320)
-        )
+        self._teacher = load_best(PersonNet(), runs / TEACHER_RUN)
+        shapes = (1, 3, 32, 32), (2, 3, 64, 64), (64, 3, 320, 320)
+        trunk = trace(Trunk(self._teacher), ["fine", "middle", "coarse"], *shapes)
         self._teacher_trunk = open_session(trunk.SerializeToString())  # far faster than torch on a CPU
-        self._trials = camera_trials(data, "val")
-        self._train = Views(data, runs, "train", labels=teacher_labels(data, runs), real_cameras=True)
+        self._train = camera_views(data, runs)
+        self._trials = camera_trials(data, runs, "val")
 
     def initialize(self, rng: Generator) -> None:
-        if self._start:
-            load_best(self.net, self._start)
-        else:
-            images = [self._train.draw(160, rng).image for _ in range(64)]
-            self.net.inherit(self._teacher, as_batch(images, self.net))
+        images = [self._train.draw(160, rng).image for _ in range(64)]
+        self.net.inherit(self._teacher, as_batch(images, self.net))
 
     def loss(self, rng: Generator, progress: float) -> Tensor:
-        if not self._imitate or progress >= IMITATION_SHARE:
-            return _batch_loss(self.net, self._train, rng)
+        self.net.train(progress < FROZEN_NORMS_FROM)
+        if progress >= IMITATION_SHARE:
+            return _batch_loss(self.net, [self._train], rng)
         count, size = _batch_shape(rng)
         views = [self._train.stage(size, rng) for _ in range(count)]
-        levels = self.net.body(as_batch([self._train.through_camera(view.image, rng) for view in views], self.net))
+        filmed = [self._train.through_camera(view.image, rng) for view in views]
+        *levels, merged = self.net.body(as_batch(filmed, self.net))
         # The teacher fails in haze and by night, so it is shown the view before the camera.
-        staged = planar([view.image for view in views])
-        wanted = [
-            torch.from_numpy(maps).to(levels[0].device) for maps in self._teacher_trunk.run(None, {INPUT: staged})
-        ]
+        taught = self._teacher_trunk.run(None, {INPUT: planar([view.image for view in views])})
+        wanted = [torch.from_numpy(maps).to(merged.device) for maps in taught]
         imitation = sum(
-            (ours - theirs).square().mean() / theirs.var() for ours, theirs in zip(levels[:-1], wanted, strict=True)
+            (ours - theirs).square().mean() / theirs.var() for ours, theirs in zip(levels, wanted, strict=True)
         )
         fading = 1 - progress / IMITATION_SHARE
-        return detection_loss(self.net.detections(levels[-1]), views) + IMITATION_WEIGHT * fading * imitation
+        return detection_loss(self.net.detections(merged), views) + IMITATION_WEIGHT * fading * imitation
 
     def validate(self, net: nn.Module) -> dict[str, float]:
-        precisions = score_detector(net, self._trials)
-        return {"error": 1 - float(np.mean(list(precisions.values()))), **precisions}
+        return _validation(net, self._trials)
+
+
+class FineTuningTask:
+    """Goes on from the bundled detector, with whatever the data folder has."""
+
+    def __init__(self, data: Path, runs: Path) -> None:
+        self.net = PersonNet(int8=True)
+        self._train = all_views(data, runs)
+        self._trials = camera_trials(data, runs, "val")
+
+    def initialize(self, rng: Generator) -> None:
+        load_best(self.net, BUNDLED_RUN)
+        figures = {name: round(value, 4) for name, value in self.validate(self.net).items()}
+        log.info("The bundled detector scores %s", json.dumps(figures))
+
+    def loss(self, rng: Generator, progress: float) -> Tensor:
+        # The statistics of a single site would unsettle every layer at once, so batch norms keep their own.
+        return _batch_loss(self.net.eval(), self._train, rng)
+
+    def validate(self, net: nn.Module) -> dict[str, float]:
+        return _validation(net, self._trials)

@@ -54,7 +54,7 @@ def clothed(mask: Pixels, donor: Pixels, rng: Generator) -> Pixels:
     )
 
 
-def _from_behind(figure: Pixels, rng: Generator) -> Pixels:
+def from_behind(figure: Pixels, rng: Generator) -> Pixels:
     """The top of the hair, drawn down over the face."""
     figure = figure.copy()
     head = _HEAD * len(figure)
@@ -140,7 +140,7 @@ def make_figures(people: PeopleSet, norms: Path, rng: Generator) -> list[Pixels]
     walkers = [clothed(mask, pick(posed, rng), rng) for mask in _walker_masks(Population(norms), 4 * len(posed), rng)]
     figures = []
     for figure in 3 * posed + walkers:
-        figure = _from_behind(figure, rng) if rng.random() < 0.45 else figure
+        figure = from_behind(figure, rng) if rng.random() < 0.45 else figure
         figures.append(in_plain_clothes(figure, rng) if rng.random() < 0.45 else figure)
     return figures + 3 * [trimmed(person) for person in people.varied]
 
@@ -151,6 +151,6 @@ def hard_figures(figures: list[Pixels], people: PeopleSet, norms: Path, rng: Gen
     robed = [in_a_long_garment(pick(figures, rng), rng) for _ in range(count)]
     steep = []
     for mask in _walker_masks(Population(norms), count, rng, steep=True):
-        figure = _from_behind(clothed(mask, trimmed(pick(people.posed, rng)), rng), rng)
+        figure = from_behind(clothed(mask, trimmed(pick(people.posed, rng)), rng), rng)
         steep.append(_from_above(in_plain_clothes(figure, rng) if rng.random() < 0.45 else figure, rng))
     return robed + steep

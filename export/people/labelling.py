@@ -1,8 +1,8 @@
-"""Model-labels the people in photos that were published without them."""
+"""Model-labels the people in photos and frames."""
 
 import json
 import re
-from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +12,24 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from tqdm import tqdm
 
-from edgeage.arrays import Pixels
+from edgeage.arrays import Floats, Pixels
+from edgeage.boxes import SCORE
 from export.degrade import resize
 from export.detector.scenes import photos
-from export.people.finding import find_people
-from export.people.networks import BUNDLED_RUN, load_detector
 
 LABELLER = "facebook/detr-resnet-50"
 LABELS = "people.json"
-_TEACHER_LABELS = "people-by-teacher.json"
 SURE_SCORE = 0.85  # a box with a lower score counts neither way
 ENLARGED = {"wider-faces": 1.4, "ccp-people": 1.4}  # the labeller misses small people
 _PERSON_CLASS = 1
 _MIN_SCORE = 0.2
 _MEAN = 0.485, 0.456, 0.406
 _SPREAD = 0.229, 0.224, 0.225
-_DETECTOR_HEIGHT = 352  # nobody in such a photo is too tall for the person detector
-_DETECTOR_SCORES = {0.22: _MIN_SCORE, 0.55: SURE_SCORE, 1: 1}  # as the labeller's
+_VIEW_SIDE = 800  # the longer side of a frame or a tile, as DETR sees it
+_MAX_ZOOM = 2
+_CROWD = 8  # people
+_TILE_SHARE = 0.62  # of each side, so tiles overlap by a quarter of the picture
+_EDGE_SHARE = 0.015
 # The published trunk has timm's names, and timm does not import beside the CPU build of torch.
 _RENAMES = [
     (r"conv_encoder\.model\.conv1", "model.embedder.embedder.convolution"),
@@ -43,7 +44,47 @@ _RENAMES = [
 ]
 
 
-def _labeller() -> Any:
+class Labeller:
+    """DETR. Its results are rows of x1, y1, x2, y2, score."""
+
+    def __init__(self, device: str, bfloat16: bool) -> None:
+        self._net = _load_detr().to(device, memory_format=torch.channels_last)
+        self._bfloat16 = bfloat16
+
+    @torch.no_grad()
+    def people(self, image: Pixels, zoom: float) -> Floats:
+        height, width = image.shape[:2]
+        pixels = torch.from_numpy(resize(image, round(width * zoom), round(height * zoom)))
+        batch = ((pixels / 255 - torch.tensor(_MEAN)) / torch.tensor(_SPREAD))[None].permute(0, 3, 1, 2)
+        with torch.autocast(self._net.device.type, torch.bfloat16, enabled=self._bfloat16):
+            state = self._net.model(batch.to(self._net.device)).last_hidden_state[0].float()
+        # The heads stay in float32, as bfloat16 would move a box by pixels.
+        scores = self._net.class_labels_classifier(state).softmax(1)[:, _PERSON_CLASS, None].cpu()
+        centres, sizes = self._net.bbox_predictor(state).sigmoid().cpu().split(2, 1)
+        boxes = torch.cat([centres - sizes / 2, centres + sizes / 2], 1) * torch.tensor([width, height, width, height])
+        return torch.cat([boxes, scores], 1)[scores.ravel() > _MIN_SCORE].numpy()
+
+    def crowd(self, image: Pixels) -> Floats:
+        """DETR stops at about 15 people, so a picture with many is labelled again in four tiles."""
+        height, width = image.shape[:2]
+        zoom = min(_VIEW_SIDE / max(height, width), _MAX_ZOOM)
+        whole = self.people(image, zoom)
+        if np.count_nonzero(whole[:, SCORE] > SURE_SCORE) < _CROWD:
+            return whole
+        found = [whole]
+        tile_width = round(_TILE_SHARE * width)
+        tile_height = round(_TILE_SHARE * height)
+        for left, top in product((0, width - tile_width), (0, height - tile_height)):
+            tile = np.array([left, top, left + tile_width, top + tile_height], np.float32)
+            rows = self.people(image[top : top + tile_height, left : left + tile_width], zoom / _TILE_SHARE)
+            rows[:, :SCORE] += left, top, left, top
+            inner_edges = tile != (0, 0, width, height)
+            cut_by_the_tile = (np.abs(rows[:, :SCORE] - tile) < _EDGE_SHARE * tile_height) & inner_edges
+            found.append(rows[~cut_by_the_tile.any(1)])
+        return np.concatenate(found)
+
+
+def _load_detr() -> Any:
     from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 
     net = DetrForObjectDetection(DetrConfig(backbone_config=ResNetConfig(out_features=["stage4"]), num_labels=91))
@@ -56,49 +97,13 @@ def _labeller() -> Any:
     return net.eval()
 
 
-def _people(net: Any, image: Pixels, zoom: float) -> list[list[float]]:
-    height, width = image.shape[:2]
-    pixels = torch.from_numpy(resize(image, round(width * zoom), round(height * zoom)))
-    batch = ((pixels / 255 - torch.tensor(_MEAN)) / torch.tensor(_SPREAD))[None].permute(0, 3, 1, 2)
-    state = net.model(batch.to(net.device)).last_hidden_state[0].float()
-    with torch.autocast(net.device.type, enabled=False):  # bfloat16 would move a box by pixels
-        scores = net.class_labels_classifier(state).softmax(1)[:, _PERSON_CLASS, None].cpu()
-        centres, sizes = net.bbox_predictor(state).sigmoid().cpu().split(2, 1)
-    boxes = torch.cat([centres - sizes / 2, centres + sizes / 2], 1) * torch.tensor([width, height, width, height])
-    rows = torch.cat([boxes, scores], 1)
-    return [[round(value, 2) for value in row] for row in rows[scores.ravel() > _MIN_SCORE].tolist()]
-
-
-def _write_labels(data: Path, path: Path, find: Callable[[Pixels, str], list[list[float]]]) -> None:
-    """Per archive and split, each photo's rows of x1, y1, x2, y2, score. `find` takes a photo and its archive."""
+def label_scenes(data: Path, runs: Path, labeller: Labeller) -> None:
+    """Writes, per archive in `scenes/` and split, each photo's rows."""
     labels = {}
-    for name in ENLARGED:
+    for name, zoom in ENLARGED.items():
         for split in ("train", "val"):
             progress = tqdm(photos(data / f"scenes/{name}.zip", split), f"{name} {split}", disable=None)
-            labels[f"{name} {split}"] = [find(image, name) for image, _ in progress]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(labels))
-
-
-def label_people(data: Path, runs: Path, device: str, bfloat16: bool) -> None:
-    net = _labeller().to(device, memory_format=torch.channels_last)
-    with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=bfloat16):
-        _write_labels(data, runs / LABELS, lambda image, name: _people(net, image, ENLARGED[name]))
-
-
-def teacher_labels(data: Path, runs: Path) -> str:
-    """The name of a file in `runs` with the bundled detector's boxes, written if it is not there. That net learned
-    from `LABELLER`'s boxes on these photos, and gives them back in far less time."""
-    net = load_detector(BUNDLED_RUN)
-
-    def find(image: Pixels, _: str) -> list[list[float]]:
-        height, width = image.shape[:2]
-        zoom = min(_DETECTOR_HEIGHT / height, 1)
-        boxes, scores = np.hsplit(find_people(net, resize(image, round(width * zoom), round(height * zoom))), [4])
-        rescaled = np.interp(scores, list(_DETECTOR_SCORES), list(_DETECTOR_SCORES.values()), left=0)
-        rows: list[list[float]] = np.hstack([boxes / zoom, rescaled])[rescaled.ravel() > 0].round(2).tolist()
-        return rows
-
-    if not (runs / _TEACHER_LABELS).exists():
-        _write_labels(data, runs / _TEACHER_LABELS, find)
-    return _TEACHER_LABELS
+            found = [labeller.people(image, zoom) for image, _ in progress]
+            labels[f"{name} {split}"] = [rows.astype(float).round(2).tolist() for rows in found]
+    runs.mkdir(parents=True, exist_ok=True)
+    (runs / LABELS).write_text(json.dumps(labels))

@@ -5,7 +5,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,7 +17,9 @@ from export.degrade import pixels
 from export.detector.scenes import Scene, corners, photos, read_index, toppled
 from export.face.data import decode
 from export.people.labelling import LABELS, SURE_SCORE
+from export.people.sites import SITES
 
+_TWINNED_SOURCE = "llvip"
 _BODY_FROM_FACE = np.array([-1.3, -0.3, 1.3, 6.5], np.float32)  # added to a face's box, in its sides
 _BODY_FROM_HEAD = np.array([-0.25, -0.1, 0.25, 0.95], np.float32)  # around a head's point, in body heights
 
@@ -32,7 +34,7 @@ class ModelLabels(NamedTuple):
     unsure: Floats
 
 
-def _scene(image: Pixels, boxes: Floats, unlabelled: Floats) -> Scene:
+def person_scene(image: Pixels, boxes: Floats, unlabelled: Floats) -> Scene:
     return Scene(image, boxes, np.full((len(boxes), 5, 2), np.nan, np.float32), unlabelled)
 
 
@@ -56,7 +58,7 @@ def _crowd_scene(image: Pixels, faces: Floats, rows: list[list[float]]) -> Scene
     held = (overlaps(faces, upper_bodies) > 0.7 * face_areas) & (areas(sure) < 90 * face_areas)
     missed = faces[~held.any(1)]
     bodies = missed + _BODY_FROM_FACE * np.tile(missed[:, 2:] - missed[:, :2], 2)
-    return _scene(image, sure, np.concatenate([unsure, bodies]))
+    return person_scene(image, sure, np.concatenate([unsure, bodies]))
 
 
 def missed_bodies(heads: Floats, boxes: Floats) -> Floats:
@@ -72,9 +74,14 @@ def missed_bodies(heads: Floats, boxes: Floats) -> Floats:
     return np.asarray(np.tile(missed, 2) + _BODY_FROM_HEAD * np.median(heights[nearest_levels], 1)[:, None], np.float32)
 
 
+def _moment(photo: dict[str, Any]) -> str:
+    """The same for twins. Elsewhere than in LLVIP, unrelated photos can have one `original` name."""
+    return str(photo["original"] if photo["source"] == _TWINNED_SOURCE else photo["id"])
+
+
 def labelled_scenes(path: Path, split: str) -> list[Scene]:
-    """From a zip whose photos name their split and whose boxes have scores. Photos of one `original`, such as a
-    thermal one and its visible twin, share their boxes."""
+    """From a zip whose photos name their split and whose boxes have scores. A thermal photo and its visible twin share
+    their boxes."""
     if not path.exists():
         raise InputError(f"{path} does not exist; expected a zip of photos with scored person boxes, in COCO format.")
     scenes = []
@@ -83,27 +90,39 @@ def labelled_scenes(path: Path, split: str) -> list[Scene]:
         rows = defaultdict(list)
         for photo, notes in index:
             for box, note in zip(corners(notes).tolist(), notes, strict=True):
-                rows[photo["source"], photo["original"]].append([*box, note["score"]])
+                rows[_moment(photo)].append([*box, note["score"]])
         for photo, _ in index:
             if photo["split"] != split:
                 continue
             image = decode(archive.read(photo["file_name"]))
-            sure, unlabelled = _model_labels(rows[photo["source"], photo["original"]], image)
+            sure, unlabelled = _model_labels(rows[_moment(photo)], image)
             if photo.get("heads"):
                 if not len(sure):
                     continue  # a crowd, with nothing to tell its scale
                 unlabelled = np.concatenate([unlabelled, missed_bodies(np.array(photo["heads"], np.float32), sure)])
-            scenes.append(_scene(image, sure, unlabelled))
+            scenes.append(person_scene(image, sure, unlabelled))
     return scenes
 
 
-class PeopleSet:
-    """One split of the real pictures that the person nets learn from. `labels` names a file in `runs`."""
+def site_scenes(data: Path, split: str) -> list[Scene]:
+    """The frames of the user's own videos, if there are any."""
+    return [scene for path in sorted((data / SITES).glob("*.zip")) for scene in labelled_scenes(path, split)]
 
-    def __init__(self, data: Path, runs: Path, split: str, labels: str = LABELS) -> None:
-        if not (runs / labels).exists():
-            raise InputError(f"{runs / labels} does not exist. Run `python -m export prepare people` first.")
-        rows = json.loads((runs / labels).read_bytes())
+
+def camera_scenes(data: Path, split: str) -> dict[str, list[Scene]]:
+    """The photos of those zips in `people/` that the data folder has, by name."""
+    paths = {name: data / f"people/{name}.zip" for name in ("everyday", "cctv")}
+    return {name: labelled_scenes(path, split) for name, path in paths.items() if path.exists()}
+
+
+class PeopleSet:
+    """One split of the real pictures that the person nets learn from."""
+
+    def __init__(self, data: Path, runs: Path, split: str) -> None:
+        if not (runs / LABELS).exists():
+            raise InputError(f"{runs / LABELS} does not exist. Run `python -m export prepare people` first.")
+        self.split = split
+        rows = json.loads((runs / LABELS).read_bytes())
         wider = zip(photos(data / "scenes/wider-faces.zip", split), rows[f"wider-faces {split}"], strict=True)
         self.crowds = [_crowd_scene(image, corners(faces), people) for (image, faces), people in wider]
         self.everyday: list[Scene] = []
@@ -119,7 +138,7 @@ class PeopleSet:
         for image, notes in photos(path, split):
             people = [note for note in notes if not note["iscrowd"]]
             crowds = [note for note in notes if note["iscrowd"]]
-            self.everyday.append(_scene(image, corners(people), corners(crowds)))
+            self.everyday.append(person_scene(image, corners(people), corners(crowds)))
             for person in people:
                 _, _, width, height = person["bbox"]
                 if height <= max(60, 1.3 * width):
@@ -132,7 +151,7 @@ class PeopleSet:
         for (person, known), rows in zip(ccp_outlines(scenes, split), labels, strict=True):
             sure, unsure = _model_labels(rows, person.image)
             bystanders = sure[ious(sure, known).max(1) < 0.5]
-            self.streets.append(_scene(person.image, np.concatenate([known, bystanders]), unsure))
+            self.streets.append(person_scene(person.image, np.concatenate([known, bystanders]), unsure))
             self.posed.append(person)
 
 

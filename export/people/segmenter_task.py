@@ -16,10 +16,10 @@ from export.crops import cut
 from export.detector.views import pick
 from export.mobilenet import load_pretrained
 from export.people.cameras import filmed
+from export.people.figures import make_figures
 from export.people.networks import CROP, Segmenter
 from export.people.pasting import Canvas, any_view, upright_view
-from export.people.scenes import Outlined
-from export.people.views import Views
+from export.people.scenes import Outlined, PeopleSet
 from export.trainer import as_batch
 
 BATCH = 24
@@ -34,8 +34,16 @@ def real_crop(person: Outlined, rng: Generator) -> Outlined:
     return Outlined(cut(person.image, matrix, CROP), mask)
 
 
-def _pasted_crop(views: Views, rng: Generator) -> Outlined:
-    people = views.people
+class CropSource:
+    """One split's real people and backgrounds, and figures to paste."""
+
+    def __init__(self, data: Path, runs: Path, split: str) -> None:
+        self.people = PeopleSet(data, runs, split)
+        self.figures = make_figures(self.people, data / "gait", np.random.default_rng(split == "val"))
+
+
+def _pasted_crop(source: CropSource, rng: Generator) -> Outlined:
+    people = source.people
     backgrounds = pick([people.empty, people.empty, people.toppled], rng)
     background, _ = any_view(pick(backgrounds, rng), CROP, rng)
     canvas = Canvas(background)
@@ -45,7 +53,7 @@ def _pasted_crop(views: Views, rng: Generator) -> Outlined:
     def add_bystander() -> None:
         beside = x + pick([-1, 1], rng) * rng.uniform(0.2, 0.6) * CROP
         top = rng.normal(0.08, 0.15) * CROP
-        canvas.add_figure(pick(views.figures, rng), beside, top, height * rng.uniform(0.7, 1.15), rng)
+        canvas.add_figure(pick(source.figures, rng), beside, top, height * rng.uniform(0.7, 1.15), rng)
 
     for _ in range(rng.integers(3)):
         canvas.add_thing(pick(people.empty, rng).image, height, rng)
@@ -53,16 +61,16 @@ def _pasted_crop(views: Views, rng: Generator) -> Outlined:
         add_bystander()
     owner = len(canvas.boxes) + 1
     if rng.random() < 0.95:  # else nobody is there, and nobody is to be drawn
-        canvas.add_figure(pick(views.figures, rng), x, (CROP - height) / 2 + rng.normal(0, 2.4), height, rng)
+        canvas.add_figure(pick(source.figures, rng), x, (CROP - height) / 2 + rng.normal(0, 2.4), height, rng)
         if rng.random() < 0.1:
             add_bystander()
     return Outlined(canvas.image, (canvas.owners == owner) * np.uint8(255))
 
 
-def training_crop(views: Views, rng: Generator) -> Outlined:
+def training_crop(source: CropSource, rng: Generator) -> Outlined:
     kind = rng.random()
-    real = views.people.posed if kind < 0.22 else views.people.varied
-    image, mask = real_crop(pick(real, rng), rng) if kind < 0.28 else _pasted_crop(views, rng)
+    real = source.people.posed if kind < 0.22 else source.people.varied
+    image, mask = real_crop(pick(real, rng), rng) if kind < 0.28 else _pasted_crop(source, rng)
     if rng.random() < 0.3:
         side = int(rng.integers(60, CROP))
         image = degrade.resize(degrade.resize(image, side, side), CROP, CROP)
@@ -74,8 +82,8 @@ class _Score(NamedTuple):
     iou: Tensor
 
 
-def _score_batch(net: nn.Module, views: Views, rng: Generator) -> _Score:
-    crops = [training_crop(views, rng) for _ in range(BATCH)]
+def _score_batch(net: nn.Module, source: CropSource, rng: Generator) -> _Score:
+    crops = [training_crop(source, rng) for _ in range(BATCH)]
     (logits,) = net(as_batch([crop.image for crop in crops], net))
     logits = logits.squeeze(1).float()
     truth = torch.from_numpy(np.stack([crop.mask for crop in crops])).to(logits.device) / 255
@@ -88,8 +96,8 @@ def _score_batch(net: nn.Module, views: Views, rng: Generator) -> _Score:
 class SegmenterTask:
     def __init__(self, data: Path, runs: Path) -> None:
         self.net = Segmenter()
-        self._train = Views(data, runs, "train")
-        self._val = Views(data, runs, "val")
+        self._train = CropSource(data, runs, "train")
+        self._val = CropSource(data, runs, "val")
 
     def initialize(self, rng: Generator) -> None:
         load_pretrained(self.net, as_batch([training_crop(self._train, rng).image for _ in range(128)], self.net))

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 import warnings
 from contextlib import contextmanager
@@ -91,6 +92,20 @@ def test_the_cpu_gives_the_age_of_x86_with_all_cores(board, estimator, precision
         """
     age = float(board.script(script, precision, sample_portrait()).stdout)
     assert age == pytest.approx(estimator.estimate(sample_portrait())[0].age.years, abs=years)
+
+
+def test_the_int8_graphs_for_cpus_give_the_outputs_of_x86(board):
+    board.set_online_cores(CORES)
+    script = """
+        from edgeage.backends.onnx_runtime import OnnxRunner
+        from edgeage.backends.reference import probes
+        from edgeage.models.manifest import CPU_INT8, PEOPLE_MODEL, Model
+
+        (maps,) = OnnxRunner(Model(PEOPLE_MODEL).graphs["detector"], CPU_INT8)(probes((3, 96, 96))[2:3])
+        print(maps[0, 0].ravel().tolist())
+        """
+    on_x86 = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)])
+    assert json.loads(board.script(script).stdout) == pytest.approx(json.loads(on_x86), abs=0.3)
 
 
 def test_no_graph_overflows_in_real_fp16_at_its_largest_shape(board):
