@@ -86,6 +86,18 @@ def test_a_purge_holds_everywhere_and_through_a_restore(open_store, tmp_path, at
     assert (len(device), len(centre)) == (1, 51)
 
 
+def test_a_restored_devices_purge_takes_what_only_the_centre_has(open_store, tmp_path):
+    device = open_store("a.db")
+    centre = open_store("c.db")
+    watch(device, PEOPLE, 0, 100)
+    restored = open_store(back_up(tmp_path / "a.db", tmp_path / "copy.db").name)
+    watch(device, PEOPLE, 100, 200)
+    sync(Outbox(device), centre, "a")
+    assert restored.purge(source="door") == 10
+    sync(Outbox(restored), centre, "a")
+    assert len(centre) == 0
+
+
 @pytest.mark.parametrize("purged", ["on the device", "a/door", "b/door", "a/door, before the change"])
 @pytest.mark.parametrize("centre_is_behind", [False, True])
 def test_purges_follow_a_device_that_was_renamed(open_store, purged, centre_is_behind):

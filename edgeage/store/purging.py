@@ -1,6 +1,7 @@
 """Erases for good: on a user's order, which is recorded and passed on, and by age."""
 
 import json
+import math
 import secrets
 import sqlite3
 import time
@@ -144,8 +145,14 @@ def _record_order(database: Database, before: float | None, source: str | None) 
         # An order may reach a device much later, or a restored one again. It must not take what came after it.
         newest = _newest(connection, numbers) + _INSTANT
         for device, source_digest in scopes:
-            is_former = renames.has_successor(connection, device)
-            limit = newest if before is None else min(before, newest if is_former else max(newest, time.time()))
+            if renames.has_successor(connection, device):  # what came later came under another name
+                limit = min(newest, math.inf if before is None else before)
+            elif before is not None:
+                limit = min(before, max(newest, time.time()))
+            elif device == OWN:  # a centre may have later visits than a store that was restored
+                limit = max(newest, clock.proven_time(connection, math.inf, save=False))
+            else:
+                limit = newest
             record(writer, device, [Purge(secrets.token_hex(8), source_digest, limit)])
 
 
