@@ -194,6 +194,13 @@ def test_a_day_without_faces_has_merged_groups_and_changes_no_other_day(tmp_path
     assert (visit["age"], visit["age from"], visit["age to"], visit["cues"]) == ("", "13", "100", "gait")
 
 
+def test_a_range_is_in_whole_people(tmp_path):
+    with Store(tmp_path / "a.db") as store:
+        store.add([visit for visit in visitors(100, days=0.1) if visit.age and visit.age.years > 65])
+    (bounds,) = (line for line in run(tmp_path / "a.db", "--zone", "till").stdout.splitlines() if "90% range" in line)
+    assert bounds.split()[2:5] == ["0", "to", "0"] and "." not in bounds
+
+
 def test_today_ends_now_and_yesterday_is_whole(tmp_path):
     now = datetime.now(timezone.utc)
     zone = f"Etc/GMT{now.hour - 12:+d}"  # where it is about noon

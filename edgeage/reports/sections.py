@@ -1,5 +1,6 @@
 """The columns of a report for one place: the whole view, a line or a zone."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ class Column:
     direction: str | None
     values: list[float | None]  # for each period; None where there is no figure, which is not a zero
     total: float | None  # over the whole range: a sum, or else a mean
-    bounds: tuple[float, float] | None = None  # of a group's total, at 90%
+    bounds: tuple[int, int] | None = None  # of a group's total, at 90%
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class SectionBuilder:
             own_bounds = None
             if total is not None and ages in bounds and not sharing:
                 low, high = bounds[ages]
-                own_bounds = min(low, np.floor(total)), max(high, np.ceil(total))
+                own_bounds = min(round(low), math.floor(total)), max(round(high), math.ceil(total))
             shown = self._has_figures & ~is_open
             yield _column("group", groups.title(ages), direction, values, shown, total, own_bounds)
 
@@ -144,7 +145,7 @@ def _column(
     values: Doubles,
     shown: NDArray[np.bool_],
     total: float | None,
-    bounds: tuple[float, float] | None = None,
+    bounds: tuple[int, int] | None = None,
 ) -> Column:
     def rounded(value: float) -> float:
         if role == "watched" and value:  # a short time in a long range is still not "unwatched"

@@ -23,7 +23,7 @@ def _section_text(section: Section, starts: list[str]) -> str:
     lines += [[start, *(_figure(column, column.values[row]) for column in columns)] for row, start in enumerate(starts)]
     lines.append(["total", *(_figure(column, column.total) for column in columns)])
     if any(column.bounds for column in columns):
-        ranges = ["{:.0f} to {:.0f}".format(*column.bounds) if column.bounds else "" for column in columns]
+        ranges = ["{} to {}".format(*column.bounds) if column.bounds else "" for column in columns]
         lines.append(["90% range", *ranges])
     notes = [f"{column.total} {_title(column)}" for column in section.columns if column.role == "cue"]
     notes += [f"{count} with no age: {printable(problem)}" for problem, count in section.problems.items()]
