@@ -156,9 +156,9 @@ def test_the_visits_in_real_clips(estimator, data, clip, people):
     assert abs(len(visits) - people) <= people // 10 * 2 and all(visit.age.years > 18 for visit in visits if visit.age)
 
 
-@not_yet("the tracker gives one shopper's track to another where they pass")
-def test_three_shoppers_in_an_aisle_make_three_visits(estimator, data):
-    assert len(list(estimator.watch(data / "video" / "store-aisle.mp4"))) == 3
+@pytest.mark.parametrize(("clip", "people"), [("store-aisle.mp4", 3), ("classroom.mp4", 4)])
+def test_people_who_hardly_move_each_make_a_visit(estimator, data, clip, people):
+    assert len(list(estimator.watch(data / "video" / clip))) == people
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ _TRUSTED_SCORE = 0.7  # such a body needs no second opinion
 _MOVING_CAMERA_SHARE = 0.5  # with more foreground than this, the background says nothing
 # A body's score changes with the share of foreground in its middle, linearly between these two cases.
 _FOREGROUND_SHARES = 0.15, 0.5
-_SCORE_CHANGES = -0.25, 0.1
+_SCORE_CHANGES = -0.15, 0.1
 _MIDDLE_INSET = 0.2
 _SURROUNDINGS_INSET = -0.1
 

@@ -14,7 +14,7 @@ from edgeage.visits.regions import Line, Regions
 class CountingConfig:
     """The thresholds of counting, in seconds (`_s`) and in the person's own height (`_heights`)."""
 
-    clearance_heights: float = 0.06
+    clearance_heights: float = 0.08
     """A detector's jitter is no crossing. So a side counts once the anchor is this far into it."""
     end_clearance_heights: float = 0.04
     """This far is enough for the side on which a track begins or ends, where no jitter can count twice."""
