@@ -475,6 +475,28 @@ def test_someone_in_view_shows_a_freeze_before_the_next_key_frame(estimator, tmp
     assert list(warnings) == ["frozen"] and seconds < 8
 
 
+UNSETTLED = pytest.mark.xfail(reason="the encoder changes the whole picture with the clock", strict=True)
+
+
+@pytest.mark.parametrize(
+    ("codec", "row"),
+    [
+        ("libx264", 2),
+        ("libx264", 108),
+        ("libx265", 108),
+        pytest.param("libx265", 2, marks=UNSETTLED),
+        pytest.param("mpeg4", 108, marks=UNSETTLED),
+    ],
+)
+def test_a_recorders_running_clock_does_not_hide_a_freeze(estimator, tmp_path, codec, row):
+    moving = [frame[::2, ::2] for frame in passing(2)]
+    frames = [frame.copy() for frame in moving + moving[-1:] * 240]
+    for number, frame in enumerate(frames):
+        frame[row : row + 9, 4:80] = 255 * np.random.default_rng(number // 10).integers(2, size=(9, 76, 1))
+    warnings, seconds = watched_seconds(estimator, write_video(tmp_path / "frozen.mp4", frames, codec=codec), tmp_path)
+    assert list(warnings) == ["frozen"] and seconds < 10
+
+
 def test_a_line_that_nobody_can_cross_says_so_and_is_unwatched(estimator, tmp_path, caplog):
     path = write_video(tmp_path / "clip.mp4", passing())
     with Store(tmp_path / "v.db") as store:

@@ -236,6 +236,8 @@ class Associator:
                 continue
             if sighting.face and sighting.face.touches(other.body):
                 track.stillness.face_covered_at = self._t
+            if track.start == self._t and other.track.is_visitor and sighting.body and box.touches(other.body):
+                track.began_on_another = True
             if track.start == self._t and other.track.is_walking() and box.touches(other.body, other.body.width / 2):
                 track.stillness.uncovered_at = self._t
                 track.stillness.face_covered_at = self._t

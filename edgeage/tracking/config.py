@@ -80,6 +80,8 @@ class TrackerConfig:
     min_mean_score_moving: float = 0.45
     min_movement_heights: float = 0.2
     """How far from its start it counts as moving."""
+    min_fragment_s: float = 0.9
+    """A track that begins on another's body may be a leg or a bag. It is a visit only once it has lasted this long."""
 
     # Merging a newly confirmed track into a lost one.
     max_reassociation_cost: float = 14.0

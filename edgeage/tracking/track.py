@@ -17,7 +17,7 @@ class TrackState(Enum):
     CONFIRMED = auto()  # a person, detected in the latest frame
     LOST = auto()  # a person, missed in the latest frame
     ENDED = auto()  # a person who has gone
-    DISCARDED = auto()  # never confirmed, never moved, or merged into a lost track
+    DISCARDED = auto()  # never confirmed, never moved, a part of someone, or merged into a lost track
 
 
 class Track:
@@ -38,6 +38,7 @@ class Track:
         self.face_is_still = False  # when it was last seen
         self.stillness = Stillness(t, config)
         self.exit = ExitState(config)
+        self.began_on_another = False
         self.misses = 0  # frames since it was last seen
         self.occlusions = 0  # rises whenever the person is hidden or close to another, where an ID switch can happen
 
@@ -64,7 +65,8 @@ class Track:
     @property
     def is_visitor(self) -> bool:
         """Whether it is sure to make a visit."""
-        return self.number is not None and self.stillness.has_moved
+        may_be_fragment = self.began_on_another and self.last_seen - self.start < self._config.min_fragment_s
+        return self.number is not None and self.stillness.has_moved and not may_be_fragment
 
     def update_body(self, box: Box, score: float, colors: Floats, occluded: bool, t: float, size: FrameSize) -> None:
         config = self._config

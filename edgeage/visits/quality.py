@@ -1,10 +1,13 @@
 """Notices when frames arrive, but are no good for counting."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from edgeage.arrays import Pixels
+from edgeage.boxes import Box
+from edgeage.results import Person
 
 _MIN_FPS = 1.5  # with fewer, a walker moves too far between frames to be followed
 _SLOW_GAPS = 3  # in a row, or nearly; one alone is a hiccup or an outage
@@ -12,7 +15,8 @@ _RECOVERY_SECONDS = 3.0
 _FROZEN_SECONDS = 15.0
 _LONGEST_KEY_INTERVAL_SECONDS = 300.0
 _KEY_FRAME_SECONDS = 2.0  # between two that are looked at though they are not due
-_SAMPLE = np.s_[::4, ::4, 1]
+_SAMPLE_STEP = 4
+_CAPTION_SHARE = 0.12  # of the frame, at its top and its bottom: a recorder's clock runs there on a frozen picture too
 _MOVEMENT = 64  # grey levels; compression changes a pixel by less
 _FLICKER = 4  # grey levels by which an encoder keeps changing a picture that it has settled on
 _LEAVING_SECONDS = 2.0  # for which the tracker may still place someone who has gone
@@ -86,14 +90,16 @@ class FreezeCheck:
         self._frames = _Run(_FLICKER)
         self._peopled_at = -np.inf
 
-    def update(self, t: float, pixels: Pixels, *, is_key: bool, has_people: bool) -> Fault | None:
-        sample = pixels[_SAMPLE].copy()
+    def update(self, t: float, pixels: Pixels, *, is_key: bool, people: Sequence[Person]) -> Fault | None:
+        top = round(_CAPTION_SHARE * len(pixels))
+        bottom = len(pixels) - top
+        sample = pixels[top:bottom:_SAMPLE_STEP, ::_SAMPLE_STEP, 1].copy()
         self._frames.extend(t, sample)
         if is_key:
             self._key_frames.extend(t, sample)
         else:
             self._key_frames.end_if_moved(sample)
-        if has_people:
+        if any(top < Box(*person.box).center.y < bottom for person in people):
             self._peopled_at = t
 
         is_peopled = self._peopled_at - self._frames.since > _LEAVING_SECONDS

@@ -67,7 +67,7 @@ class Reader:
                 if tracked:
                     self._track(frame, clears=False)
                 elif is_picked:  # the next tracked frame tells what came of it
-                    self._freeze.update(frame.t, frame.pixels(), is_key=True, has_people=False)
+                    self._freeze.update(frame.t, frame.pixels(), is_key=True, people=())
                 self._show(frame, self._people)
                 yield self._step(frame.t) if tracked else self._quiet_step(frame.t)
 
@@ -98,7 +98,7 @@ class Reader:
 
         faults = {
             "few_frames": self._frame_rate.update(frame.t),
-            "frozen": self._freeze.update(frame.t, pixels, is_key=frame.is_key, has_people=bool(self._people)),
+            "frozen": self._freeze.update(frame.t, pixels, is_key=frame.is_key, people=self._people),
         }
         self._unwatched_since = min((fault.since for fault in faults.values() if fault), default=None)
         blind_lines = self._tracker.blind_lines
