@@ -280,11 +280,11 @@ def test_crossings_of_an_endless_line_alternate(seed):
     assert directions == ["out", "in"] * (len(directions) // 2) + ["out"]
 
 
-@pytest.mark.parametrize(("frames", "visits"), [(7, 1), (25, 2)])
+@pytest.mark.parametrize(("frames", "visits"), [(8, 1), (25, 2)])
 def test_a_part_of_someone_is_no_visit_but_a_companion_who_appears_is(frames, visits):
     run = Run()
     for step in range(35):
         x = 100 + 8 * step
-        beside = [body(x - 36 - 3 * (step - 10))] if 10 <= step < 10 + frames else []
+        beside = [body(x - 36 - (step - 10))] if 10 <= step < 10 + frames else []
         run.step(body(x), *beside, greys=[0, 200][: 1 + len(beside)])
     assert len(run.visitors()) == visits
