@@ -95,9 +95,9 @@ class Gate:
         """The track's looks all have to pass, so more frames can take a pass away, but never add a chance."""
         if person.face is None or person.face.age is None:
             return self(person.face)
-        if person.doubt or not person.looks or not person.age:
+        if person.doubt or not person.looks or not person.face_age:
             return Verdict("unsure", person.doubt or "no clear look at the face yet")
-        pooled = self._of_age(person.age)
+        pooled = self._of_age(person.face_age)
         looks = [self._of_age(age) for age in person.looks]
         if pooled == "over" and any(look != "over" for look in looks):
             return self._too_close()

@@ -59,6 +59,7 @@ class Person:
         problem: Why `age` is None.
         crossings: Of counting lines, so far.
         height_m: How tall they are, where the stream has a `known_height` and they were measured.
+        face_age: What their face alone says so far, which is all that a gate reads.
     """
 
     id: str
@@ -71,6 +72,7 @@ class Person:
     problem: str | None = None
     crossings: tuple["Crossing", ...] = ()
     height_m: float | None = None
+    face_age: Age | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields but a gate's, rounded, in types that strict JSON takes."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from filming import bust, showing
 
 from edgeage import Age, EdgeAgeError, Estimator
 from export.face.thresholds import highest_threshold, translated
@@ -87,3 +88,12 @@ def test_thresholds_hold_their_rate_for_new_people(people, rate):
 def test_another_nets_probabilities_are_translated_by_rank():
     ours = np.random.default_rng(0).random((2000, 3))
     np.testing.assert_allclose(translated(ours[:50] ** 0.5, ours[::-1] ** 0.5, ours), ours[:50], atol=1e-6)
+
+
+def test_a_gate_reads_the_face_alone_whatever_the_other_cues_say(estimator):
+    tracker = estimator.tracker()
+    for number in range(10):
+        people = tracker.update(showing((bust(), 200 + 3 * number)), number / 10)
+    (person,) = people
+    by_other_cues = Age(np.eye(101)[8], model=person.age.model)
+    assert estimator.gate(18)(replace(person, age=by_other_cues)) == "over"

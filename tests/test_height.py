@@ -1,6 +1,7 @@
 """The height cue and fusion, on boxes that a pinhole camera would see. No net runs."""
 
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -81,6 +82,7 @@ def wallpaper(seed=0):
 
 
 WALL = wallpaper()
+STARTS = count(0, 10_000)  # so that a cue's time never runs backward
 
 
 def by_body(child_odds):
@@ -105,15 +107,16 @@ class Result(NamedTuple):
     metres: float | None
 
 
-def film(people, rng, camera=LOBBY, *, anchored=True, pan=0, wall=WALL, known=None, learned=None, bias=0):
+def film(people, rng, camera=LOBBY, *, anchored=True, pan=0, wall=WALL, known=None, learned=None, bias=0, cue=None):
     """They pass one at a time. Returns each one's result, and the cue."""
-    anchor = Anchor()
-    cue = HeightCue([anchor], known)
-    cue.learned = learned
-    cue.begin(SIZE)
+    if cue is None:
+        cue = HeightCue([Anchor()], known)
+        cue.learned = learned
+        cue.begin(SIZE)
+    (anchor,) = cue.anchors
     associator = Associator(TrackerConfig())
     results = []
-    frame = 0
+    frame = next(STARTS)
     for walker in people:
         log_odds = rng.normal(1.2 if walker.age < 13 else -1.2, 1.2) + bias
         anchor.current = by_body(np.exp(log_odds)) if anchored else None
@@ -179,6 +182,7 @@ def test_people_of_one_size_say_nothing_without_an_anchor():
         Walker(40, 1.3, 0.66),  # a wheelchair from the front
         Walker(40, 1.3, 1.1),  # and from the side
         Walker(40, 1.15, 0.62),  # bent, or behind a counter
+        Walker(40, 1.02, 0.5),  # slim, behind a counter
         Walker(40, 1.3, 0.45, walks=False),  # seated
         Walker(40, 1.3, 0.45, stops=True),  # comes in and sits down
         Walker(40, 1.7, 0.62, climb=-1.6),  # down some stairs
@@ -220,11 +224,10 @@ def test_what_a_camera_learned_ages_its_first_visitor_after_a_restart(learned):
     assert len(learned) < 4000
 
 
-def test_what_was_learned_is_dropped_once_the_camera_points_elsewhere(learned):
+def test_what_was_learned_is_not_used_once_the_camera_points_elsewhere(learned):
     rng = np.random.default_rng(8)
-    (result,), cue = film([person(40, rng)], rng, CAMERAS["street"], learned=learned, wall=wallpaper(1))
+    (result,), _ = film([person(40, rng)], rng, CAMERAS["street"], learned=learned, wall=wallpaper(1))
     assert result.by_height is None
-    assert cue.learned is None
 
 
 @pytest.mark.parametrize("state", [b"", b"{}", b"[1]", "text", 7])
@@ -241,6 +244,19 @@ def test_one_known_height_gives_metres_and_needs_no_anchor(scale):
     results, _ = film([person(7, rng) for _ in range(10)], rng, anchored=False, known=known)
     assert all(read_as_children(results[1:], True))
     assert np.median([abs(each.metres - each.walker.metres) for each in results[1:]]) < 0.04
+
+
+def test_a_known_height_overrules_bodies_and_holds_only_in_its_own_view():
+    rng = np.random.default_rng(10)
+    left, top, right, bottom = LOBBY.box(0.5, 8, 1.8, 0.6)
+    known = parse_known_height(((left + right) / 2, top, bottom, 1.8))
+    pupils, cue = film([person(7, rng) for _ in range(10)], rng, known=known, bias=-4)
+    assert all(each.by_height.years < 13 for each in pupils[2:])
+    turned, _ = film(crowd(5, 0, rng), rng, CAMERAS["street"], wall=wallpaper(1), cue=cue)
+    assert turned[-1].by_height.prob(13) > 0.9
+    assert not any(each.metres for each in turned)
+    (back,), _ = film([Walker(40, 1.75, 0.62)], rng, cue=cue)
+    assert back.metres == pytest.approx(1.75, abs=0.06)
 
 
 @pytest.mark.parametrize("given", [1.8, (1, 2, 3), (9, 300, 100, 1.8), (9, 100, 300, 180), (9, 100, 900, 1.8), "tall"])

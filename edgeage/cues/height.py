@@ -11,10 +11,11 @@ from edgeage.age import YEARS_OF_CHILDHOOD, Age, ModelInfo, passers_by
 from edgeage.arrays import Doubles, Floats
 from edgeage.boxes import Box, FrameSize, Scale
 from edgeage.cues.cue import Cue, Scene
-from edgeage.height import learned, scale
-from edgeage.height.calibration import Calibration, Walker, Yardstick
+from edgeage.height import scale
+from edgeage.height.calibration import Walker, Yardstick
 from edgeage.height.known import KnownHeight
-from edgeage.height.steadiness import NO_FINGERPRINT, fingerprint
+from edgeage.height.steadiness import fingerprint
+from edgeage.height.views import Views
 from edgeage.height.walk import Walk
 from edgeage.people.nets import CONFIDENT_SCORE
 from edgeage.tracking.events import Sighting
@@ -34,6 +35,7 @@ class _Evidence:
     walk: Walk = field(default_factory=Walk)
     age: Age | None = None
     metres: float | None = None
+    has_yardstick: bool = False  # whether `metres` rests on a known height
 
 
 class HeightCue:
@@ -43,29 +45,25 @@ class HeightCue:
         self.anchors = anchors
         self._known_height = known_height
         self._evidence: WeakKeyDictionary[Track, _Evidence] = WeakKeyDictionary()
-        self._calibration = Calibration()
-        self._scene = NO_FINGERPRINT
-        self._is_steady = True
+        self._views = Views()
         self._checked_at = -math.inf
         self._measured_at = -math.inf
         self._has_new_steps = False
 
     @property
     def learned(self) -> bytes | None:
-        adult_map = self._calibration.adult_map
-        return learned.Learned(adult_map, self._scene).encode() if adult_map else None
+        return self._views.save()
 
     @learned.setter
     def learned(self, state: bytes | None) -> None:
         if state is not None:
-            adult_map, self._scene = learned.decode(state)
-            self._calibration = Calibration(self._calibration.known, adult_map)
+            self._views.restore(state)
 
     def begin(self, size: FrameSize) -> None:
         """Takes the first frame's size. Raises an `InputError` if the known height does not fit it."""
         known = self._known_height
         if known:
-            self._calibration.known = Yardstick(known.step(size), known.metres)
+            self._views.calibration.known = Yardstick(known.step(size), known.metres)
 
     def observe(self, scene: Scene) -> Sequence[Track]:
         size = FrameSize.of(scene.picture.pixels)
@@ -92,7 +90,7 @@ class HeightCue:
         evidence = self._evidence.get(track)
         if evidence and evidence.walk.is_measurable:
             self._measure()
-            self._calibration.remember(self._walker(track, evidence.walk))
+            self._views.calibration.remember(self._walker(track, evidence.walk))
             evidence.walk = Walk()  # or it would count twice while the track is still referred to
 
     def assumed_metres(self, track: Track) -> float | None:
@@ -101,26 +99,15 @@ class HeightCue:
         return evidence.metres if evidence else None
 
     def metres(self, track: Track) -> float | None:
-        metres = self.assumed_metres(track)
-        return round(metres, 2) if metres and self._calibration.known else None
+        evidence = self._evidence.get(track)
+        return round(evidence.metres, 2) if evidence and evidence.metres and evidence.has_yardstick else None
 
     def _camera_is_steady(self, scene: Scene) -> bool:
         if scene.t - self._checked_at >= _CHECK_SECONDS:
-            self._check_camera(scene)
-        return self._is_steady
-
-    def _check_camera(self, scene: Scene) -> None:
-        self._checked_at = scene.t
-        now = fingerprint(scene.picture, scene.detections.bodies.boxes)
-        is_same = self._scene.shows_same_scene(now)
-        if is_same is not None:
-            self._is_steady = is_same
-        if is_same is False:
-            self._scene = now
-            self._calibration = Calibration(self._calibration.known)
-            self._evidence.clear()
-        else:
-            self._scene = self._scene.completed_by(now)
+            self._checked_at = scene.t
+            if self._views.check(fingerprint(scene.picture, scene.detections.bodies.boxes)):
+                self._evidence.clear()
+        return self._views.is_steady
 
     def _measure(self) -> None:
         self._has_new_steps = False
@@ -132,9 +119,10 @@ class HeightCue:
         if not present:
             return
         walkers = [self._walker(track, evidence.walk) for track, evidence in present.items()]
-        for evidence, measured in zip(present.values(), self._calibration.measure(walkers), strict=True):
+        for evidence, measured in zip(present.values(), self._views.calibration.measure(walkers), strict=True):
             evidence.age = _MODEL.age(_by_year(measured.by_band)) if measured else None
             evidence.metres = measured.metres if measured else None
+            evidence.has_yardstick = self._views.calibration.known is not None
 
     def _walker(self, track: Track, walk: Walk) -> Walker:
         ages = filter(None, (cue.age(track) for cue in self.anchors))

@@ -18,7 +18,8 @@ _MAX_UNEVENNESS = 0.075
 # A child is narrower than an adult. Someone short and wide is seated, bent, or cut off by a counter.
 _SHORT = -0.1
 _MAX_ASPECT_RATIO = 1.5  # over the camera's usual one
-_MAX_SHORT_ASPECT_RATIO = 1.1  # times the inverse square root of their height, as small children are stockier
+_MAX_SHORT_ASPECT_RATIO = 1.13
+_STOCKINESS = 0.25  # that limit grows by this power of how short they are, as small children are stockier
 _POPULATION_ERROR = 0.035  # the mean height of adults differs from place to place
 _MAP_CELL = 0.125
 _MIN_WALKERS_TO_LEARN = 3
@@ -55,6 +56,7 @@ class Calibration:
     def __init__(self, known: Yardstick | None = None, adult_map: AdultMap | None = None) -> None:
         self.known = known
         self.adult_map = adult_map
+        self.has_measured = False
         self._inherited = adult_map  # the present one would count the remembered walkers twice
         self._remembered: deque[Walker] = deque(maxlen=_MAX_REMEMBERED)
 
@@ -63,6 +65,7 @@ class Calibration:
 
     def measure(self, present: Sequence[Walker]) -> list[Measured | None]:
         """None for those whose height says nothing."""
+        self.has_measured = True
         walkers = [*present, *self._remembered]
         walks = [walker.steps for walker in walkers]
         if self._inherited:
@@ -81,7 +84,8 @@ class Calibration:
 
         chosen = [walkers[index] for index in usable]
         reference = self._reference(fit, len(walkers))
-        reading = scale.read(fit.sizes[usable], fit.errors[usable], _anchors(chosen), reference)
+        anchors = np.zeros((len(chosen), scale.BANDS)) if self.known else _anchors(chosen)
+        reading = scale.read(fit.sizes[usable], fit.errors[usable], anchors, reference)
         adult = reference if self.known else reading.adult
         for index, by_band in zip(usable[reading.holds].tolist(), reading.by_band[reading.holds], strict=True):
             metres = scale.adult_metres() * float(np.exp(fit.sizes[index] - adult.size)) if adult else None
@@ -101,7 +105,7 @@ class Calibration:
     def _reference(self, fit: Sizes, walker_count: int) -> scale.Reference | None:
         if self.known:
             size = fit.sizes[-1] + np.log(scale.adult_metres() / self.known.metres)
-            return scale.Reference(float(size), float(np.hypot(fit.errors[-1], _POPULATION_ERROR)))
+            return scale.Reference(float(size), float(np.hypot(fit.errors[-1], _POPULATION_ERROR)), is_given=True)
         if self._inherited:
             error = np.hypot(fit.errors[walker_count], self._inherited.error)
             return scale.Reference(float(fit.sizes[walker_count]), float(error))
@@ -113,7 +117,7 @@ def _is_upright(walkers: Sequence[Walker], fit: Sizes, usual_aspect: float) -> D
     below_the_tall = sizes - np.quantile(fit.sizes, 0.75)
     is_short = below_the_tall < _SHORT
     may_be_seated = is_short & np.array([walker.is_standing for walker in walkers])
-    max_ratios = np.where(is_short, _MAX_SHORT_ASPECT_RATIO * np.exp(-below_the_tall / 2), _MAX_ASPECT_RATIO)
+    max_ratios = np.where(is_short, _MAX_SHORT_ASPECT_RATIO * np.exp(-_STOCKINESS * below_the_tall), _MAX_ASPECT_RATIO)
     ratios = np.array([walker.aspect for walker in walkers]) / usual_aspect
     is_measured = (errors <= _MAX_ERROR) & (unevenness <= _MAX_UNEVENNESS)
     return np.asarray(is_measured & (ratios <= max_ratios) & ~may_be_seated)

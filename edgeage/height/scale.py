@@ -24,7 +24,7 @@ _CAMERA_ERRORS = {0.015: 0.6, 0.06: 0.3, 0.11: 0.1}
 # Some sizes are plainly wrong, as when legs are hidden all the way.
 _WRONG_SHARE = 0.025
 _WRONG_SIZES = -0.6, 0.3
-_WRONG_REFERENCE_SHARE = 0.01
+_WRONG_REFERENCE_ODDS = 0.001  # of any one other scale, against what the camera had learned
 # A scale counts as known when it is this probable within this margin, even if half of all cameras watched schools.
 _MIN_SCALE_PROBABILITY = 0.75
 _SCALE_MARGIN = 0.11
@@ -57,6 +57,7 @@ class Reference(NamedTuple):
 
     size: float
     error: float
+    is_given: bool = False  # by the user, so that no other cue overrules it
 
 
 class Reading(NamedTuple):
@@ -89,7 +90,10 @@ def read(sizes: Doubles, errors: Doubles, anchors: Doubles, reference: Reference
     joint += np.log(list(_CAMERA_ERRORS.values()))[:, None, None]
     if reference:
         std = np.hypot(reference.error, _SCALES[1] - _SCALES[0])
-        joint += np.log(_normal(scales - reference.size, std) + _WRONG_REFERENCE_SHARE)[:, None]
+        log_densities = -0.5 * np.square((scales - reference.size) / std)
+        if not reference.is_given:
+            log_densities = np.logaddexp(log_densities, np.log(_WRONG_REFERENCE_ODDS))
+        joint += log_densities[:, None]
 
     posterior = np.exp(joint - joint.max()).sum(0)  # by scale and crowd
     posterior /= posterior.sum()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeage import _native
 from edgeage.arrays import Floats
 from edgeage.boxes import FrameSize, overlaps
 from edgeage.media.picture import Picture
@@ -45,8 +46,11 @@ NO_FINGERPRINT = Fingerprint(np.zeros(TILES, bool), np.zeros((TILES, HASH_BITS),
 def fingerprint(picture: Picture, people: Floats) -> Fingerprint:
     """Each bit is the sign of one random projection of a tile's fine detail, which a change of light leaves alone."""
     width, height = FrameSize.of(picture.pixels)
-    matrix = np.array([[[width / _SIDE, 0, 0], [0, height / _SIDE, 0]]], np.float32)
-    grey = picture.crops(matrix, _SIDE)[0, _GREEN].astype(np.float32)
+    # Each sample is the mean of all the pixels around it, so that a mast's sway of a few pixels changes little.
+    small = Picture(_native.shrink(picture.pixels, max(min(width, height) // _SIDE, 1)), picture.bgr)
+    small_width, small_height = FrameSize.of(small.pixels)
+    matrix = np.array([[[small_width / _SIDE, 0, 0], [0, small_height / _SIDE, 0]]], np.float32)
+    grey = small.crops(matrix, _SIDE)[0, _GREEN].astype(np.float32)
     tiles = grey.reshape(_GRID, _TILE_SIDE, _GRID, _TILE_SIDE).swapaxes(1, 2).reshape(TILES, _TILE_SIDE, _TILE_SIDE)
     neighbours = tiles[:, :-2, 1:-1] + tiles[:, 2:, 1:-1] + tiles[:, 1:-1, :-2] + tiles[:, 1:-1, 2:]
     detail = (tiles[:, 1:-1, 1:-1] - neighbours / 4).reshape(TILES, -1)

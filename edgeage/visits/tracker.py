@@ -200,6 +200,7 @@ class Tracker:
             id=self._stream.visit_id(track),
             box=box,
             face=evidence.face_at(self._t),
+            face_age=evidence.age,
             looks=evidence.gate.looks,
             doubt=evidence.gate.doubt,
             crossings=self._open.crossings(track),
