@@ -14,9 +14,11 @@ from edgeage.tracking.config import TrackerConfig
 from edgeage.tracking.events import Sighting
 from edgeage.tracking.track import Track
 from export.body.data import read_bodies
+from export.body.network import BodyNet
 from export.body.release import model_group_probs
 from export.body.scores import aucs
 from export.body.views import plain_views
+from export.trainer import CHECKPOINTS, load_best, predict
 
 NOISE = np.random.default_rng(0).integers(256, size=BLANK.shape, dtype=np.uint8)
 CLEAR = Box(300, 60, 345, 180)
@@ -57,6 +59,13 @@ def test_a_crop_is_centred_on_its_box_and_grey_outside_the_picture():
     expected[10:110, 10:50] = 255
     expected[10:110, 50:] = 0
     np.testing.assert_array_equal(crop[0], expected)
+
+
+def test_the_checkpoint_is_the_bundled_net():
+    crops = body_crops(Picture(NOISE, bgr=True), rows(CLEAR), 128)
+    (bundled,) = choose_backend("cpu", "fp32").open(Model(BODY_MODEL).graphs["age"])(crops)
+    (logits,) = predict(load_best(BodyNet(), CHECKPOINTS / "body"), crops)
+    np.testing.assert_allclose(logits, bundled, atol=0.05)
 
 
 class TallMeansChild:
@@ -105,7 +114,11 @@ def test_one_poor_view_says_little_and_a_hidden_person_nothing(model):
     assert follow(model, [(CLEAR, 0.7), (None, 0), (Box(300, 60, 310, 85), 0)]) == (None, [])
 
 
-def test_real_children_and_seniors_rank_above_the_rest(data):
-    bodies = read_bodies(data, "val")
+@pytest.mark.parametrize(
+    ("split", "min_auc"),
+    [("val", 0.75), pytest.param("test", 0.92, marks=pytest.mark.xfail(strict=True, reason="the net is weaker"))],
+)
+def test_real_children_and_seniors_rank_above_the_rest(data, split, min_auc):
+    bodies = read_bodies(data, split)
     figures = aucs(model_group_probs(Model(BODY_MODEL), "auto", plain_views(bodies)), bodies)
-    assert min(figures.values()) > 0.7
+    assert min(figures.values()) > min_auc
