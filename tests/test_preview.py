@@ -35,6 +35,12 @@ def test_a_preview_tells_and_shows_what_the_camera_sees(clip, tmp_path):
     assert picture[225, 320].tolist() == [90, 180, 255] and picture[225, 550, 0] > picture[225, 555, 0] + 20
 
 
+@pytest.mark.parametrize("command", ["preview", "watch"])
+def test_the_person_detector_can_be_chosen(clip, command):
+    result = run(command, clip, "--people-model", "gaitset")
+    assert result.exit_code == 1 and "expected" in result.stderr and "person-detector" in result.stderr
+
+
 def test_a_line_outside_the_frame_is_an_error_that_comes_with_the_grid(clip, tmp_path):
     result = run("preview", clip, "--draw", tmp_path / "a.jpg", "--line", "door=900,0,900,240")
     assert result.exit_code == 1 and "640x240 frame" in result.stderr

@@ -192,6 +192,7 @@ def test_the_documented_configuration(tmp_path):
         ('timezone = "Paris"', "timezone: .*Europe/Paris"),
         ("[estimator]\ndevice = 'gpu'", 'estimator.device .*"cpu"'),
         ("[estimator]\nface = 'lit'", "estimator.face: .*multifeature-lite"),
+        ("[estimator]\npeople = 'gaitset'", "estimator.people: .*person-detector"),
         ("[[camera]]\nsource = 'admin:SECRET@cam/1'", "source is 'cam/1', which is no file"),
         ("db = visits.db", "line 1"),
         ("retention_days = nan", "retention_days is nan; expected a number"),

@@ -10,7 +10,7 @@ from PIL import Image
 from edgeage.boxes import FrameSize
 from edgeage.camera_check import CameraCheck
 from edgeage.cli.common import keep_stdout_for_results, log_to_stderr, wrong_call
-from edgeage.cli.options import FILE, gait_model_option, min_face_option, model_options
+from edgeage.cli.options import FILE, gait_model_option, min_face_option, model_options, people_model_option
 from edgeage.cli.output.files import written
 from edgeage.cli.output.scene import Scene, person_caption
 from edgeage.cli.stream_options import stream_configs, stream_options
@@ -41,6 +41,7 @@ _GRACE_SECONDS = 10  # for a camera that falls silent
 @stream_options
 @min_face_option
 @gait_model_option
+@people_model_option
 @model_options
 def preview(source: str, draw: Path | None, seconds: float | None, **options: Any) -> None:
     """Check a camera: what it sees, where the lines lie, and what would make the ages better."""

@@ -14,7 +14,7 @@ import click
 from tqdm import tqdm
 
 from edgeage.cli.common import keep_stdout_for_results, log_to_stderr, wrong_call
-from edgeage.cli.options import FILE, gait_model_option, min_face_option, model_options
+from edgeage.cli.options import FILE, gait_model_option, min_face_option, model_options, people_model_option
 from edgeage.cli.output.text import json_line
 from edgeage.cli.output.visits import VISIT_HEADER, visit_row
 from edgeage.cli.stream_options import stream_configs, stream_options
@@ -43,6 +43,7 @@ _PROGRESS_SECONDS = 0.2
 @click.option("--retry", is_flag=True, help="Keep trying a camera or stream that is not there at first.")
 @min_face_option
 @gait_model_option
+@people_model_option
 @model_options
 def watch(
     sources: Sequence[str],

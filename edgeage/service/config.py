@@ -30,6 +30,7 @@ else:
 
 TOKEN_VARIABLE = "EDGEAGE_TOKEN"
 _MAX_BYTES = 1 << 20
+_MODEL_TASKS = {"face": "face-age", "gait": "gait-age", "people": "person-detector"}
 
 
 @dataclass(frozen=True)
@@ -125,12 +126,12 @@ def _http(entries: dict[str, Any], host: str | None, port: int | None) -> Http:
 
 def _estimator(entries: dict[str, Any], folder: Path) -> dict[str, Any]:
     keywords = _given(asdict(TomlTable(entries, "estimator").convert(EstimatorTable)))
-    for cue in ("face", "gait"):
-        if cue in keywords:
-            if keywords[cue] not in bundled_names():
-                keywords[cue] = _beside(folder, keywords[cue])
-            with _errors_in(f"estimator.{cue}"):
-                Model(keywords[cue], f"{cue}-age")
+    for key, task in _MODEL_TASKS.items():
+        if key in keywords:
+            if keywords[key] not in bundled_names():
+                keywords[key] = _beside(folder, keywords[key])
+            with _errors_in(f"estimator.{key}"):
+                Model(keywords[key], task)
     return keywords
 
 

@@ -57,6 +57,7 @@ class EstimatorTable:
 
     face: ModelName | None = None
     gait: ModelName | None = None
+    people: ModelName | None = None
     device: Annotated[str, _one_of("auto", *DEVICES)] | None = None
     precision: Annotated[str, _one_of("auto", *PRECISIONS)] | None = None
     threads: Annotated[int, _between(1, 256, _WHOLE)] | None = None
