@@ -114,7 +114,10 @@ def test_set_up_can_be_turned_off(tmp_path):
         assert call(service, "POST")[0] == service.request("/v1/frame?name=a")[0] == 403
 
 
-@pytest.mark.parametrize("source", ["0", "csi://0?size=1280x720", "/dev/video2", " RTSP://u:p w@127.0.0.1/a "])
+@pytest.mark.parametrize(
+    "source",
+    ["0", "csi://0?size=1280x720", "/dev/video2", " RTSP://u:p w@127.0.0.1/a ", "rtsp://u:p@%23@[::1]:554/a?b=c"],
+)
 def test_a_camera_or_a_stream_is_allowed(source):
     assert allowed_source(source, []) == source.strip()
 
@@ -132,7 +135,7 @@ def test_a_camera_or_a_stream_is_allowed(source):
         "link.mp4",
         "../card2/a.mp4",
         "notes.txt",
-        "missing.mp4",
+        "../missing.mp4",
         "clip.mp4\0",
         "/dev/video0/../null",
         "",
@@ -148,6 +151,33 @@ def test_nothing_else_is(tmp_path, source):
     with pytest.raises(EdgeAgeError, match="cannot be added here") as caught:
         allowed_source(source.format(folder=tmp_path), [tmp_path / "card"])
     assert "SECRET" not in str(caught.value)
+
+
+def test_a_missing_file_is_called_that(tmp_path):
+    with pytest.raises(EdgeAgeError, match="no such file in"):
+        allowed_source("missing.mp4", [tmp_path])
+
+
+@pytest.mark.parametrize("login", ["u:SECRET#1", "u:1#SECRET", "u:SECRET/1", "u:SECRET?", "u:1@SECRET/2", "u:[SECRET"])
+def test_a_password_is_never_taken_for_the_host(login):
+    with pytest.raises(EdgeAgeError, match="write # as %23") as caught:
+        allowed_source(f"rtsp://{login}@127.0.0.1/door", [])
+    assert "SECRET" not in str(caught.value)
+
+
+def test_one_source_is_one_camera(tmp_path, card):
+    (card / "link.mp4").symlink_to(card / "clip.mp4")
+    address = f"127.0.0.1:{free_port()}/door"
+    with Service(tmp_path, TOML) as service:
+
+        def add(name, source):
+            return service.request("/v1/cameras", json.dumps({"name": name, "source": source}))[1].get("error")
+
+        service.start()
+        assert "'mine' has that source" in add("again", "link.mp4")
+        assert add("door", f"rtsp://a:b@{address}") is None
+        assert "'door' has that source" in add("again", f"rtsp://c:d@{address}")
+        assert add("yard", f"rtsp://a:b@{address}2") is None
 
 
 def test_a_damaged_file_of_cameras_is_named_and_kept(tmp_path):

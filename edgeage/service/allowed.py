@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from edgeage.errors import InputError
 from edgeage.media.folders import files_under
@@ -18,25 +19,50 @@ _MAX_SUGGESTIONS = 200
 def allowed_source(text: str, folders: Sequence[Path]) -> str:
     """The source as `watch` takes it. An error does not repeat it, as it may hold a password."""
     text = text.strip()
+    is_missing = False
     if text.isprintable():
         if _CAMERA.fullmatch(text) and parse_source(text).is_always_live:
             return text
         if _STREAM.fullmatch(text) and parse_source(text).kind == "url":
+            _check_address(text)
             return text
         for folder in folders:
             path = folder / text
             # By its real path, so that neither ".." nor a link leads out.
             is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
-            if is_inside and path.suffix.lower() in VIDEO_SUFFIXES and os.path.isfile(path):  # noqa: PTH113 - see is_folder
-                return str(path)
+            if is_inside and path.suffix.lower() in VIDEO_SUFFIXES:
+                if os.path.isfile(path):  # noqa: PTH113 - see is_folder
+                    return str(path)
+                is_missing = ":" not in text  # or else it is an address
+    if is_missing:
+        raise InputError(f"There is no such file in {_either(folders)}. Check its name, and that its disk is there.")
     if folders:
-        files = f"or a video file in {' or '.join(map(str, folders))}."
+        files = f"or a video file in {_either(folders)}."
     else:
         files = "or a video file, once its folder is in the configuration's setup.folders."
     raise InputError(
         "That source cannot be added here; expected a camera (0, /dev/video2, csi://0), a stream (rtsp://, rtmp://, "
         f"http://), {files} Pipelines belong in the configuration file."
     )
+
+
+def _check_address(url: str) -> None:
+    """A /, ? or # ends the host's part even within a password, so a piece of that would be looked up as the host."""
+    try:
+        parts = urlsplit(url)
+        is_cut = parts.password is not None and "@" in parts.path + parts.query
+        is_valid = bool(parts.hostname) and parts.port != 0 and not is_cut and "@" not in parts.fragment
+    except ValueError:  # the port is no number, or a bracket is not closed
+        is_valid = False
+    if not is_valid:
+        raise InputError(
+            "That address cannot be read; expected one such as rtsp://user:password@192.0.2.10:554/stream. "
+            "In a password, write # as %23, / as %2F and ? as %3F. After the host, write @ as %40."
+        )
+
+
+def _either(folders: Sequence[Path]) -> str:
+    return " or ".join(map(str, folders))
 
 
 def suggested_sources(folders: Sequence[Path]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import os
 import threading
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ import msgspec
 
 from edgeage.errors import InputError
 from edgeage.media.footage import find_footage
+from edgeage.media.sources import Source, address_digest, parse_source
 from edgeage.parsing import parse_time
 from edgeage.service.allowed import allowed_source
 from edgeage.service.cameras import Cameras
@@ -61,8 +63,10 @@ class Setup:
                 raise InputError(f"There is a camera named {name!r} already; expected another name.")
             if len(self._saved.sources) >= MAX_ADDED:
                 raise InputError(f"The page adds at most {MAX_ADDED} cameras. Put more in the configuration file.")
+            source = allowed_source(new.source, self._config.folders)
+            self._check_unwatched(parse_source(source))
             saved = copy.deepcopy(self._saved)
-            saved.sources[name] = allowed_source(new.source, self._config.folders)
+            saved.sources[name] = source
             saved.changes.pop(name, None)
             self._apply(name, saved)
 
@@ -130,9 +134,24 @@ class Setup:
             raise InputError(f"{name} is no file, and goes by this computer's clock. Leave out the start time.")
         return parse_time(text, self._config.timezone).isoformat()
 
+    def _check_unwatched(self, source: Source) -> None:
+        """Under a second name, a camera's people would count twice, and a file's would leave the first."""
+        watched = {name: parse_source(text) for name, text in self._saved.sources.items()}
+        watched |= {name: camera.footage.source for name, camera in self._configured.items()}
+        for name, other in watched.items():
+            if _identity(other) == _identity(source):
+                raise InputError(f"The camera {name!r} has that source already. Draw further lines and zones there.")
+
     def _check_known(self, name: str) -> None:
         if name not in self.names:
             raise InputError(f"There is no camera named {name!r:.100}.")
+
+
+def _identity(source: Source) -> str:
+    """The same whatever the login, the camera's mode or the link that leads to it."""
+    if source.kind == "url":
+        return address_digest(source.address)
+    return source.name if source.kind == "pipeline" else os.path.realpath(source.address)
 
 
 def _with_no_other_shapes(camera: Camera) -> Camera:
