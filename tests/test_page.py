@@ -94,6 +94,34 @@ def test_a_download_is_the_commands_file(browser, service, tmp_path):
     until((tmp_path / "counts_2026-10-24.xlsx").exists)
 
 
+def test_a_download_and_a_search_go_by_the_dates_in_sight(browser, service, tmp_path):
+    browser.open(service, SATURDAY)
+    browser.driver.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
+    browser.wait_for("#counts", "Sat 24 Oct")
+
+    def set_date(field, date):
+        browser.driver.execute_script("arguments[0].value = arguments[1]", browser.one(field), date)
+
+    set_date("#from", "2026-10-25")
+    browser.press("Counts as CSV")
+    assert browser.one("#to").get_property("validationMessage") == "The last day is before the first."
+    set_date("#to", "2026-10-25")
+    browser.press("Counts as CSV")
+    browser.wait_for("#downloaded", "counts_2026-10-25.csv")
+    browser.wait_for("#counts", "Sun 25 Oct 2026, 00:00 to")
+    starts = [row[0] for row in browser.table("#figures")]
+    assert starts[4:8] == ["01:00", "02:00 (UTC+02:00)", "02:00 (UTC+01:00)", "03:00"]
+
+    set_date("#from", "2026-10-26")
+    set_date("#to", "2026-10-26")
+    browser.type("#age", "6\n")
+    browser.wait_for("#matches", "Mon 26 Oct")
+    set_date("#from", "2026-10-27")  # wrong, but about to be hidden
+    browser.select("#range", "All time")
+    browser.press("Counts as CSV")
+    browser.wait_for("#downloaded", "counts.csv")
+
+
 def test_a_half_typed_field_is_neither_sent_nor_lost(browser, service):
     browser.open(service, SATURDAY)
     browser.wait_for("#figures", "children")

@@ -128,6 +128,16 @@ def test_the_xlsx_holds_what_the_csv_does(db, options):
             assert float(text) == value if isinstance(value, int | float) else text == str(value or "")
 
 
+def test_the_printed_table_tells_the_repeated_hours_apart(db):
+    printed = run(db, "--tz", "Europe/Paris", "--since", "2026-10-25", "--until", "2026-10-25").stdout
+    assert "02:00 +0200" in printed and "02:00 +0100" in printed and "03:00 +" not in printed
+
+
+def test_a_part_watched_period_shows_as_neither_none_nor_all(db):
+    sheet = openpyxl.load_workbook(written(db, suffix="xlsx")).active
+    assert (sheet["D1"].value, sheet["D2"].number_format) == ("watched", "0.00%")
+
+
 def test_dwell_and_occupancy(tmp_path):
     def stay(number, minute, seconds, dwell):
         return Visit(str(number), "shop", 0, seconds, None, START + timedelta(minutes=minute), dwell={"till": dwell})

@@ -45,7 +45,7 @@ class Report:
         columns = []
         for section in self.sections:
             for column in section.columns:
-                number_format = "0%" if column.role == "watched" else f"{0:.{DECIMALS[column.role]}f}"
+                number_format = "0.00%" if column.role == "watched" else f"{0:.{DECIMALS[column.role]}f}"
                 headings.append(Heading(_full_title(section, column), number_format))
                 columns.append(column.values)
         rows: list[list[Cell]] = []

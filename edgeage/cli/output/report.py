@@ -1,5 +1,8 @@
 """A report on the terminal."""
 
+from collections import Counter
+from datetime import datetime
+
 from edgeage.cli.output.counts import aligned, watched_text
 from edgeage.escaping import printable
 from edgeage.reports.counts import Report
@@ -9,11 +12,18 @@ from edgeage.reports.sections import DECIMALS, Column, Section
 def report_text(report: Report, *, totals_only: bool) -> str:
     if not report.edges:
         return "Nothing with a time was watched."
-    starts = [f"{edge:%Y-%m-%d %H:%M}" for edge in report.edges]
+    starts = _time_labels(report.edges)
     blocks = [f"{starts[0]} to {starts[-1]}, {report.timezone}"]
     for section in report.sections:
         blocks.append(_section_text(section, [] if totals_only else starts[:-1]))
     return "\n\n".join(blocks)
+
+
+def _time_labels(edges: list[datetime]) -> list[str]:
+    """When clocks go back, a time that comes twice has its offset."""
+    clocks = [f"{edge:%Y-%m-%d %H:%M}" for edge in edges]
+    repeated = {clock for clock, count in Counter(clocks[:-1]).items() if count > 1}  # the end may be seconds after
+    return [f"{clock} {edge:%z}" if clock in repeated else clock for clock, edge in zip(clocks, edges, strict=True)]
 
 
 def _section_text(section: Section, starts: list[str]) -> str:

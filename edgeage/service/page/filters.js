@@ -61,7 +61,10 @@ export function showFilters() {
     if (value !== lastShown[id]) $(id).value = value; // otherwise it holds what is being typed
     lastShown[id] = value;
   }
-  for (const label of document.querySelectorAll(".date")) label.hidden = chosen("range") !== "dates";
+  for (const label of document.querySelectorAll(".date")) {
+    label.hidden = chosen("range") !== "dates";
+    label.control.disabled = label.hidden; // or what was left in it would be checked too
+  }
 }
 
 for (const id of ["by", "source", "place"]) on(id, "change", () => choose({ [id]: $(id).value }));
@@ -73,7 +76,14 @@ on("range", "change", () => {
   else choose({ range, from: "", to: "", by: USUAL_PERIODS[range] });
 });
 
-on("filters", "submit", () => {
+// Whatever the user asks for goes by the dates and groups in sight. Returns whether they could be taken.
+export function applyTyped(further = {}) {
+  const [from, to] = ["from", "to"].map((id) => ($(id).disabled ? "" : $(id).value));
+  $("to").setCustomValidity(to && to < from ? "The last day is before the first." : "");
+  if (!$("filters").reportValidity()) return false;
   const groups = $("groups").value.trim();
-  choose({ from: $("from").value, to: $("to").value, groups: groups === defaults.groups ? "" : groups });
-});
+  choose({ from, to, groups: groups === defaults.groups ? "" : groups, ...further });
+  return true;
+}
+
+on("filters", "submit", () => applyTyped());

@@ -4,8 +4,8 @@ import { ask } from "./api.js";
 import { chart } from "./chart.js";
 import { $, complaint, fill, make, note, show } from "./dom.js";
 import { MAX_ROWS, figuresTable } from "./figures.js";
-import { countQuestion, dates, place, visitQuestion } from "./filters.js";
-import { clockText, counted, dateText, dayText, durationText, momentText, shareText } from "./words.js";
+import { applyTyped, countQuestion, dates, place, visitQuestion } from "./filters.js";
+import { clockText, counted, dateText, dayText, durationText, momentText, offsetText, shareText } from "./words.js";
 
 const PARTS = ["counts", "figures", "remarks"];
 const REST_FACTOR = 20;
@@ -20,7 +20,11 @@ function periodLabels({ by, edges }) {
   const dayLabel = starts[0].slice(0, 4) === starts.at(-1).slice(0, 4) ? dayText : dateText;
   if (by === "day" || by === "week") return starts.map(dayLabel);
   const isOneDay = starts[0].slice(0, 10) === starts.at(-1).slice(0, 10);
-  return starts.map((start) => (isOneDay ? clockText(start) : `${dayLabel(start)} ${clockText(start)}`));
+  const labels = starts.map((start) => (isOneDay ? clockText(start) : `${dayLabel(start)} ${clockText(start)}`));
+  // When clocks go back, a time that comes twice has its offset.
+  const counts = new Map();
+  for (const label of labels) counts.set(label, (counts.get(label) ?? 0) + 1);
+  return labels.map((label, row) => (counts.get(label) > 1 ? `${label} (${offsetText(starts[row])})` : label));
 }
 
 function tile(section) {
@@ -95,6 +99,7 @@ export async function refreshReport() {
   const question = countQuestion();
   const key = JSON.stringify(question);
   if (shown?.key === key) draw(nodesOf(shown.report));
+  else if (!$("counts").hasChildNodes()) draw({ counts: [note("Counting…")] });
   else for (const id of PARTS) $(id).classList.add("stale");
   if (latest?.key === key && performance.now() < latest.askAgainAt) return;
   const began = performance.now();
@@ -127,7 +132,9 @@ async function download({ path, format }) {
 }
 
 for (const node of $("downloads").children) {
-  node.addEventListener("click", () => show("downloaded", "Making the file…", () => download(node.dataset)));
+  node.addEventListener("click", () => {
+    if (applyTyped()) show("downloaded", "Making the file…", () => download(node.dataset));
+  });
 }
 
 addEventListener("resize", () => {

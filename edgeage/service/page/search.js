@@ -1,9 +1,9 @@
 // The search by age, among the visits that the report is about.
 
-import { choose, chosen } from "./address.js";
+import { chosen } from "./address.js";
 import { ask } from "./api.js";
 import { $, make, note, on, show } from "./dom.js";
-import { defaults, place, visitQuestion } from "./filters.js";
+import { applyTyped, defaults, place, visitQuestion } from "./filters.js";
 import { cuesText, momentText, rangeText, shareText, yearsText } from "./words.js";
 
 let lastAsked = null;
@@ -40,5 +40,5 @@ export function showSearch() {
 
 on("search", "submit", () => {
   lastAsked = null;
-  choose({ age: $("age").value.trim() });
+  applyTyped({ age: $("age").value.trim() });
 });

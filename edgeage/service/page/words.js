@@ -7,6 +7,7 @@ const DATE = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", weekday: "short
 export const dayText = (iso) => DATE.format(onClock(iso)).replace(",", "");
 export const dateText = (iso) => `${dayText(iso)} ${iso.slice(0, 4)}`;
 export const clockText = (iso) => iso.slice(11, 16);
+export const offsetText = (iso) => `UTC${iso.slice(-6)}`;
 export const momentText = (iso) => `${dateText(iso)}, ${clockText(iso)}`;
 
 export function daysBefore(date, days) {
