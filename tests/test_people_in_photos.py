@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from filming import BLANK, bust, showing
-from PIL import Image
+from PIL import Image, ImageOps
 
 from edgeage import EdgeAgeError
+from edgeage.boxes import Box
 from edgeage.cli import main
 
 
@@ -46,6 +47,31 @@ def test_people_whose_faces_are_hidden_are_aged_by_their_bodies(estimator, data)
     aged = [person for person in people if person.age]
     assert len(aged) >= 8
     assert all(person.cues == ("body",) and person.age.group.start == 13 for person in aged)
+
+
+def test_a_large_photo_is_searched_as_finely_as_its_people_need(estimator, data):
+    """They stand across the seams of tiles too."""
+    photo = Image.new("RGB", (4000, 3000), "grey")
+    places = [(left, top) for left in range(0, 3900, 190) for top in range(0, 2900, 490)]
+    with zipfile.ZipFile(data / "scenes/ccp-people.zip") as archive:
+        for number, (left, top) in enumerate(places, 1):
+            person = Image.open(archive.open(f"images/{number:04}.webp"))
+            photo.paste(ImageOps.contain(person, (190, 220 if top == 0 else 64)), (left, top))
+    # Some of the pasted photos hold bystanders too, so places are counted, and not people.
+    centers = [Box(*person.box).center for person in estimator.estimate_people(photo)]
+    found = {(center.x // 190 * 190, center.y // 490 * 490) for center in centers}
+    assert found <= set(places)
+    assert len(found) >= 0.8 * len(places)
+
+
+def test_batches_of_bodies_give_the_ages_of_one_batch(estimator, monkeypatch):
+    frame = showing((bust(), 20), (bust("collins"), 300))
+    boxes = [(20, 40, 150, 210), (25, 40, 150, 200), (600, 10, 608, 30), (300, 40, 430, 210)]
+    together = estimator.estimate_people(frame, boxes=boxes)
+    monkeypatch.setattr("edgeage.photo_people._BODIES_A_BATCH", 1)
+    for apart, person in zip(estimator.estimate_people(frame, boxes=boxes), together, strict=True):
+        assert (apart.cues, apart.problem) == (person.cues, person.problem)
+        assert not person.age or apart.age.probs == pytest.approx(person.age.probs, abs=1e-4)
 
 
 def test_the_command_reports_a_bad_file_and_goes_on(tmp_path):
