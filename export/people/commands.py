@@ -10,7 +10,7 @@ from export.labels import SPLITS
 from export.options import EXISTING_FILE, EXISTING_FOLDER, FOLDER, data_option, machine_options, runs_option
 from export.people.detector_task import TEACHER_RUN, DistillationTask, FineTuningTask, TeacherTask
 from export.people.evaluate import camera_trials, score_detector
-from export.people.labelling import Labeller, label_scenes
+from export.people.labelling import ENLARGED, Labeller, label_scenes
 from export.people.networks import load_detector
 from export.people.release import people_release
 from export.people.segmenter_task import SegmenterTask
@@ -28,8 +28,9 @@ from export.training_command import training_command
 def label(videos: tuple[Path, ...], data: Path, frames: int, runs: Path, machine: Schedule) -> None:
     """Store frames of each VIDEO in the data folder, and model-label their people. Without a video, label the photos
     in its scenes/. Downloads facebook/detr-resnet-50."""
-    if not videos and not (data / "scenes").is_dir():
-        raise click.UsageError(f"{data} has no scenes/ to label. Name the videos that you want to learn from.")
+    missing = [f"scenes/{name}.zip" for name in ENLARGED if not (data / f"scenes/{name}.zip").is_file()]
+    if missing and not videos:
+        raise click.UsageError(f"{data} has no {missing[0]} to label. Name the videos that you want to learn from.")
     labeller = Labeller(machine.device, machine.bfloat16)
     if not videos:
         label_scenes(data, runs, labeller)
