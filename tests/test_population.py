@@ -7,6 +7,8 @@ import pytest
 from visitors import visitors
 
 from edgeage import Age, EdgeAgeError, Face, Store, Visit, count, search
+from edgeage.age import passers_by
+from edgeage.cues.fusion import fuse
 from edgeage.models.manifest import DEFAULT_FACE_MODEL, Model
 from export.applications import average_precision, histogram_iou
 
@@ -156,6 +158,31 @@ def test_those_with_a_coarser_cue_are_shared_out_like_those_with_a_finer_one():
     assert counts.by_cue == {"face": 0, "height": 100, "body": 100, "gait": 0}
     assert counts.total == 201
     assert counts.expected == pytest.approx([2, 18, 180], abs=0.01)
+
+
+@pytest.mark.parametrize("senior_share", [0.03, 0.15, 0.5])
+def test_seniors_are_counted_though_only_the_young_are_told_apart_plainly(senior_share):
+    rng = np.random.default_rng(0)
+    is_senior = rng.random(600) < senior_share
+    looks = rng.normal(np.where(is_senior, 0.5, -0.5), 1)  # a weak cue; this is its log likelihood ratio
+    people = []
+    for ratio in np.exp(looks):
+        probs = passers_by() * np.repeat([0.01, 1, ratio], [13, 52, 36])
+        people.append(fuse([Age(probs / probs.sum(), "body", "body", usual=passers_by(), tells_apart=(13, 65))]).age)
+    counts = count(people, [0, 13, 65, 101]).merged
+    assert counts.low[2] <= is_senior.sum() <= counts.high[2]
+    assert counts.expected[2] == pytest.approx(is_senior.sum(), abs=45)
+
+
+@pytest.mark.parametrize(("in_the_yard", "shown"), [(200, (0, 13, 101)), (20, (0, 13, 65, 101))])
+def test_one_cameras_faces_do_not_vouch_for_another_cameras_seniors(in_the_yard, shown, tmp_path):
+    people = [("care home", bell(80, 4))] * 40 + [("yard", TALL)] * in_the_yard
+    with Store(tmp_path / "v.db") as store:
+        store.add([Visit(str(at), source, 0, 1, age) for at, (source, age) in enumerate(people)])
+        _, yard = store.count(groups=[0, 13, 65, 101], by="source")
+    assert yard.counts.merged.groups == shown
+    assert yard.counts.low[1:] == (0, 0)
+    assert yard.counts.high[1:] == (in_the_yard, in_the_yard)
 
 
 def test_a_match_says_how_much_its_cues_can_tell():

@@ -4,11 +4,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeage import _native
-from edgeage.age import AGES, CHILDHOOD_ENDS
+from edgeage.age import AGES, CHILDHOOD_ENDS, ModelInfo
 from edgeage.arrays import Doubles, Floats, Indices, Ints
-from edgeage.population.crowd import Crowd, model_key
+from edgeage.population.crowd import NO_AGE, Crowd, model_key
 from edgeage.population.mix import Mix, estimate_coarse_mix, estimate_mix, sample_of
 from edgeage.population.votes import UNWEIGHTED, Tally, check_rows, sum_votes
 from edgeage.provenance import mean_distribution_of
@@ -20,6 +21,8 @@ _STEP_SCALE = 2.0  # of the log odds by which a crowd's children, or its seniors
 # An edge between two groups is shown when this share of the people, or this many, have a cue that can tell it.
 _MIN_TELLING_SHARE = 0.2
 _MIN_TELLING_PEOPLE = 30
+# Nor is it shown when more of the people than this are in counts where nobody has, such as another camera's.
+_MAX_BORROWING_SHARE = 0.5
 _ONE_HOT = np.eye(AGES, dtype=np.float32)
 _PRIOR_PEOPLE = 1e-3  # the weight of the model's own mix, which decides only where nobody else was seen
 
@@ -37,21 +40,23 @@ class Subcrowds:
 
     def __init__(self, crowd: Crowd, method: str) -> None:
         self._count_total = crowd.count_total
+        model_count = len(crowd.models)
+        aged = crowd.model_indices != NO_AGE
+        cells = crowd.count_indices[aged].astype(np.intp) * model_count + crowd.model_indices[aged]
+        sizes = np.bincount(cells, minlength=crowd.count_total * model_count)
+        self._sizes = sizes.reshape(crowd.count_total, model_count)
+        self._tells = np.array([_tells(model) for model in crowd.models], bool).reshape(-1, len(_EVERY_EDGE))
+        model_sizes = self._sizes.sum(0)
+        shared_tells = _share_adult_edges(self._tells, model_sizes) if method == "mix" else self._tells
         models_by_edges: dict[tuple[int, ...], list[int]] = {}
-        for index in np.flatnonzero(np.bincount(crowd.model_indices + 1)[1:]).tolist():
-            tells_apart = crowd.models[index].tells_apart
-            told = tuple(_EVERY_EDGE.tolist()) if tells_apart is None else (0, *tells_apart, AGES)
-            models_by_edges.setdefault(told, []).append(index)
+        for index in np.flatnonzero(model_sizes).tolist():
+            models_by_edges.setdefault(tuple(_EVERY_EDGE[shared_tells[index]].tolist()), []).append(index)
         finest_first = sorted(models_by_edges, key=lambda told: (-told[-2], -len(told), told))
         self._subcrowds = [_Subcrowd(crowd, method, models_by_edges[told], told) for told in finest_first]
 
     def supported_edges(self, edges: Ints) -> Ints:
         """These edges, without those that only a prior could place. An outer one moves out to one that is told."""
-        aged = sum(len(subcrowd.members) for subcrowd in self._subcrowds)
-        telling = np.zeros(AGES + 1, int)
-        for subcrowd in self._subcrowds:
-            telling[subcrowd.told] += len(subcrowd.members)
-        (told,) = np.nonzero(telling >= min(_MIN_TELLING_SHARE * aged, _MIN_TELLING_PEOPLE))
+        told = self._told_edges()
         first = told[told <= edges[0]].max()
         last = told[told >= edges[-1]].min()
         kept = np.intersect1d(edges, told)
@@ -77,6 +82,38 @@ class Subcrowds:
             seen += shares * subcrowd.rough_totals(subcrowd.told).repeat(sizes)
         expected, low, high = totals
         return Estimate(expected, np.minimum(low, expected), np.maximum(high, expected))
+
+    def _told_edges(self) -> Indices:
+        """Every age at which enough people's cues tell younger from older."""
+        count_sizes = self._sizes.sum(1)
+        borrowing = count_sizes @ ~((self._sizes > 0) @ self._tells)
+        is_own = borrowing <= _MAX_BORROWING_SHARE * count_sizes.sum()
+        return np.flatnonzero(_enough_tell(self._tells, self._sizes.sum(0)) & is_own)
+
+
+def _tells(model: ModelInfo) -> NDArray[np.bool_]:
+    """Per edge."""
+    return np.isin(_EVERY_EDGE, _EVERY_EDGE if model.tells_apart is None else (0, *model.tells_apart, AGES))
+
+
+def _enough_tell(tells: NDArray[np.bool_], model_sizes: Indices) -> NDArray[np.bool_]:
+    """Per edge. `tells` has a row per model."""
+    return np.asarray(model_sizes @ tells >= min(_MIN_TELLING_SHARE * model_sizes.sum(), _MIN_TELLING_PEOPLE))
+
+
+def _share_adult_edges(tells: NDArray[np.bool_], model_sizes: Indices) -> NDArray[np.bool_]:
+    """Coarse models that differ only after childhood get the same edges: those that enough of their people tell.
+
+    Fusion tells 65 only for those whose looks are plain, who are mostly young. They are no fair sample of the rest, so
+    everyone's evidence has to go into one estimate of the mix.
+    """
+    shared = tells.copy()
+    is_coarse = ~tells.all(1)
+    childhood = tells[:, : CHILDHOOD_ENDS + 1]
+    for model in np.flatnonzero(is_coarse & (model_sizes > 0)):
+        alike = is_coarse & (childhood == childhood[model]).all(1)
+        shared[model] = _enough_tell(tells[alike], model_sizes[alike])
+    return shared
 
 
 class _Subcrowd:
@@ -174,11 +211,12 @@ def _spread_over_groups(subcrowd: _Subcrowd, finer: list[_Subcrowd], by_year: Do
         cuts = edges.clip(start, end)
         shares = np.diff(below[cuts]) / (below[end] - below[start])
         # A share is known as well as the number of people allows whose cues tell both ends of its group.
-        witnesses = np.zeros(len(shares))
+        # Only those in the same count are witnesses: another camera or hour may have another crowd.
+        witnesses = np.zeros((len(subcrowd.sizes), len(shares)))
         for other in finer:
             tells = np.isin(cuts, other.told)
             (people,) = other.rough_totals(np.array([start, end], np.int32))
-            witnesses += people * (tells[:-1] & tells[1:])
+            witnesses += people * (other.sizes / len(other.members)) * (tells[:-1] & tells[1:])
         low, high = _wilson_interval(shares, witnesses)
         # A group that holds none of its own group, or all of it, has a certain share.
         spans = np.diff(cuts) / (end - start)
