@@ -98,6 +98,8 @@ class TrackerConfig:
     """A track has moved once it has looked different in this many frames."""
     scenery_change_s: float = 0.7
     """One that has long been still has to do so for this long, which a passing shadow does not."""
+    scenery_forgetting_rate: float = 0.2
+    """Each second of stillness takes back this many of those, so that someone who sways or fidgets gets there too."""
     uncovered_s: float = 2.0
     """Looking different says nothing for this long after someone may have been in front."""
     walking_speed_heights_per_s: float = 0.15

@@ -53,7 +53,7 @@ class Stillness:
         self.is_still = Motion.MOVED not in motions and any(motion.is_still for motion in motions)
         if self.is_still:
             self._origin = anchor.point
-            self._changed_s = max(self._changed_s - elapsed, 0)
+            self._changed_s = max(self._changed_s - config.scenery_forgetting_rate * elapsed, 0)
             self._still_until = t
             self._was_fixed |= Motion.FIXED in motions
             return
