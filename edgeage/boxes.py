@@ -50,6 +50,10 @@ class Box(NamedTuple):
         height = min(self.y2, other.y2) - max(self.y1, other.y1)
         return max(width, 0) * max(height, 0)
 
+    def hull(self, other: "Box") -> "Box":
+        """The smallest box that holds both."""
+        return Box(min(self.x1, other.x1), min(self.y1, other.y1), max(self.x2, other.x2), max(self.y2, other.y2))
+
     def margin_in(self, size: "FrameSize") -> float:
         """Its distance from the nearest edge of the frame."""
         return min(self.x1, self.y1, size.width - self.x2, size.height - self.y2)

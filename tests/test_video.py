@@ -254,3 +254,10 @@ def test_a_wrong_stream_setting_in_toml(tmp_path, key, value):
     (tmp_path / "a.toml").write_text(f"[[camera]]\nsource = 0\n{key} = {value}")
     with pytest.raises(EdgeAgeError, match=rf"camera\[1\]\.{key} is .*; expected"):
         read_config(tmp_path / "a.toml")
+
+
+@pytest.mark.parametrize("password", ["se#cret", "se/cret", "se?cret", "s@e/cret"])
+def test_a_password_that_would_be_taken_for_the_host_is_refused(password):
+    with pytest.raises(EdgeAgeError, match="write # as %23") as caught:
+        parse_source(f"rtsp://admin:{password}@127.0.0.1:9/stream")
+    assert "cret" not in str(caught.value)

@@ -11,6 +11,7 @@ from edgeage.boxes import NO_BOXES, FrameSize, ScoredBoxes, heights, overlaps
 from edgeage.detection.background import BackgroundModel
 from edgeage.detection.detector import Detections
 from edgeage.detection.motion_gate import MotionGate, SearchWindow
+from edgeage.detection.second_look import with_second_look
 from edgeage.face.detector import NO_FACES, FaceDetections, FaceDetector
 from edgeage.face.scan import first_factor
 from edgeage.media.picture import Picture
@@ -76,7 +77,8 @@ class MotionGatedDetector:
         coarse = memory.coarse_factor
         fine = memory.fine_factor
         if fine == coarse or min_height >= _AMPLE_HEIGHT * (coarse + 1):
-            return self._people.detect(part, max(coarse, int(min_height // _AMPLE_HEIGHT)))
+            factor = max(coarse, int(min_height // _AMPLE_HEIGHT))
+            return with_second_look(self._people, part, self._people.detect(part, factor), factor)
         small = self._people.detect(part, fine)
         small = small[heights(small) < fine * TALLEST / 2]
         return distinct(np.concatenate([self._people.detect(part, coarse), small]))

@@ -8,6 +8,7 @@ from functools import cache
 from numbers import Integral
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
+from urllib.parse import urlsplit
 
 from edgeage.errors import InputError
 from edgeage.media.camera_mode import CameraMode, parse_mode
@@ -81,8 +82,25 @@ def parse_source(source: SourceLike) -> Source:
     # As a Path, a URL has lost one of its slashes.
     text = re.sub(r"^(rtsps?|rtmps?|https?):/+", lambda found: f"{found[1].lower()}://", text.strip(), flags=re.I)
     if re.match(_URL, text):
+        if re.search(":[^/].*@", text):  # it may hold a password
+            check_address(text)
         return Source("url", text, _url_name(text))
     return Source("file", text, redacted(re.sub(r"^.*:.*@", "", text)))
+
+
+def check_address(url: str) -> None:
+    """A /, ? or # ends the host's part even within a password, so a piece of that would be looked up as the host."""
+    try:
+        parts = urlsplit(url)
+        is_cut = parts.password is not None and "@" in parts.path + parts.query
+        is_valid = bool(parts.hostname) and parts.port != 0 and not is_cut and "@" not in parts.fragment
+    except ValueError:  # the port is no number, or a bracket is not closed
+        is_valid = False
+    if not is_valid:
+        raise InputError(
+            "That address cannot be read; expected one such as rtsp://user:password@192.0.2.10:554/stream. "
+            "In a password, write # as %23, / as %2F and ? as %3F. After the host, write @ as %40."
+        )
 
 
 def _camera(device: str, query: str) -> Source:

@@ -5,11 +5,10 @@ import re
 from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from edgeage.errors import InputError
 from edgeage.media.folders import files_under
-from edgeage.media.sources import VIDEO_SUFFIXES, parse_source
+from edgeage.media.sources import VIDEO_SUFFIXES, check_address, parse_source
 
 _CAMERA = re.compile(r"([0-9]{1,4}|csi://[0-9]|/dev/video[0-9]+|/dev/v4l/by-(id|path)/\w[\w.:+-]*)(\?[\w=&]*)?")
 _STREAM = re.compile(r"(rtsps?|rtmps?|https?)://.+", re.IGNORECASE)
@@ -24,7 +23,7 @@ def allowed_source(text: str, folders: Sequence[Path]) -> str:
         if _CAMERA.fullmatch(text) and parse_source(text).is_always_live:
             return text
         if _STREAM.fullmatch(text) and parse_source(text).kind == "url":
-            _check_address(text)
+            check_address(text)
             return text
         for folder in folders:
             path = folder / text
@@ -44,21 +43,6 @@ def allowed_source(text: str, folders: Sequence[Path]) -> str:
         "That source cannot be added here; expected a camera (0, /dev/video2, csi://0), a stream (rtsp://, rtmp://, "
         f"http://), {files} Pipelines belong in the configuration file."
     )
-
-
-def _check_address(url: str) -> None:
-    """A /, ? or # ends the host's part even within a password, so a piece of that would be looked up as the host."""
-    try:
-        parts = urlsplit(url)
-        is_cut = parts.password is not None and "@" in parts.path + parts.query
-        is_valid = bool(parts.hostname) and parts.port != 0 and not is_cut and "@" not in parts.fragment
-    except ValueError:  # the port is no number, or a bracket is not closed
-        is_valid = False
-    if not is_valid:
-        raise InputError(
-            "That address cannot be read; expected one such as rtsp://user:password@192.0.2.10:554/stream. "
-            "In a password, write # as %23, / as %2F and ? as %3F. After the host, write @ as %40."
-        )
 
 
 def _either(folders: Sequence[Path]) -> str:
