@@ -16,9 +16,11 @@ AGES = 101
 CHILDHOOD_ENDS = 13
 CUES = "face", "height", "body", "gait"
 YEARS_OF_CHILDHOOD = tuple(range(1, CHILDHOOD_ENDS + 1))  # what a cue tells apart that sees growth, and no ageing
+SENIOR_FROM = 65
 OLDEST_PERSON = 122  # a greater age in a query is a typing error
 # The share of passers-by in each year of age: a tenth are children, and a seventh 65 or over.
 _PASSERS_BY = {0: 0.3, 3: 0.85, 12: 0.85, 20: 1.7, 45: 1.6, 65: 1.15, 80: 0.35, 92: 0.03, 100: 0.005}
+_MAX_CHILD_PROBABILITY = 0.2  # of someone who is shown as 13 or over
 _HALF = np.array([0.5], np.float32)
 
 
@@ -61,6 +63,9 @@ class AgeGroup(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.start}+" if self.end >= AGES else f"{self.start}-{self.end - 1}"
+
+
+_ANY_AGE = AgeGroup(0, AGES)
 
 
 @dataclass(frozen=True)
@@ -182,18 +187,26 @@ class Age:
         """The age group, where the cues tell no more than that and `years` is the prior's guess. Otherwise None."""
         year = round(self.years)
         group = self.model_info.widen(year, year + 1)
-        return group if group.end > group.start + 1 else None
+        if group.end == group.start + 1:
+            return None
+        # Only the prior makes someone grown whose cues lean toward childhood.
+        is_unsure = group.start == CHILDHOOD_ENDS and self.prob(0, CHILDHOOD_ENDS) > _MAX_CHILD_PROBABILITY
+        return _ANY_AGE if is_unsure else group
 
     @property
     def label(self) -> str:
-        """As much as the cues can tell, to show to people: "34.2", "13-64" or "13+"."""
+        """As much as the cues can tell, to show to people: "34.2", "13-64", "13+" or "unsure"."""
         group = self.group
+        if group == _ANY_AGE:
+            return "unsure"
         return str(group) if group else f"{self.years:.1f}"
 
     @property
     def range_label(self) -> str:
         """How sure `label` is, to show beside it: the 90% range, such as "27 to 44", or a `group`'s "96% likely"."""
         group = self.group
+        if group == _ANY_AGE:
+            return f"{self.prob(0, CHILDHOOD_ENDS):.0%} child"
         if group:
             return f"{min(self.prob(*group), 0.99):.0%} likely"
         low, high = self.interval()

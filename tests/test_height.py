@@ -255,6 +255,8 @@ def test_a_known_height_overrules_bodies_and_holds_only_in_its_own_view():
     turned, _ = film(crowd(5, 0, rng), rng, CAMERAS["street"], wall=wallpaper(1), cue=cue)
     assert turned[-1].by_height.prob(13) > 0.9
     assert not any(each.metres for each in turned)
+    (zoomed,), _ = film(crowd(1, 0, rng), rng, CAMERAS["street"], wall=wallpaper(2), known=known, learned=cue.learned)
+    assert (zoomed.by_height, zoomed.metres) == (None, None)  # after a restart too
     (back,), _ = film([Walker(40, 1.75, 0.62)], rng, cue=cue)
     assert back.metres == pytest.approx(1.75, abs=0.06)
 

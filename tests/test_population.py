@@ -192,6 +192,7 @@ def test_a_match_says_how_much_its_cues_can_tell():
     assert search([GREY], (65, 200))[0].at_most is None
     assert (TALL.label, GREY.label, bell(70, 2).label) == ("13+", "65+", "70.0")
     assert (GREY.range_label, bell(70, 2).range_label) == ("90% likely", "67 to 73")
+    assert (walker(0.3).label, walker(0.3).range_label, walker(0.3).group) == ("unsure", "30% child", (0, 101))
     assert (walker(0.7).label, walker(0.7).range_label) == ("8.8", "0 to 13+")
 
 

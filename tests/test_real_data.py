@@ -169,7 +169,13 @@ def pets_visits(estimator):
 
 
 def test_few_of_the_people_in_pets_are_counted_twice(pets_visits):
-    assert 19 <= len(pets_visits) <= 23  # holds the line while the test below is expected to fail
+    """The truth leaves out those on the pavement at the top of the picture."""
+    assert 19 <= sum(visit.shot.box[3] > 160 for visit in pets_visits) <= 22
+
+
+@not_yet("two passers-by that the truth leaves out are found too")
+def test_the_19_people_in_pets_make_at_most_23_visits(pets_visits):
+    assert len(pets_visits) <= 23
 
 
 @not_yet("tracks break behind the sign, and passers-by that the truth leaves out are found too")

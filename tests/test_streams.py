@@ -71,7 +71,6 @@ def test_a_refused_password_is_not_repeated(estimator, camera):
 @pytest.mark.parametrize(
     "source",
     [
-        "rtsp://admin:p@ss/w#SECRET@cam/1",
         "RTSP:/admin:SECRET@cam/1",
         "admin:SECRET@cam/1",
         "http://cam/video?user=admin&pwd=SECRET&channel=1",

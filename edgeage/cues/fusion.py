@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeage.age import CHILDHOOD_ENDS, Age, passers_by
+from edgeage.age import CHILDHOOD_ENDS, SENIOR_FROM, Age, passers_by
 from edgeage.arrays import Doubles
 
 # Cues make some of the same mistakes, so each further one's likelihood is raised to a power under 1.
 _FURTHER_CUE_POWER = 0.75
 _BESIDE_A_FACE_POWER = 0.4
-_OLD_AGE = 65
-_LIFE_STAGES = [0, CHILDHOOD_ENDS, _OLD_AGE]  # where each starts
+
+_LIFE_STAGES = [0, CHILDHOOD_ENDS, SENIOR_FROM]  # where each starts
 _MIN_LIKELIHOOD_RATIO = 3  # between two stages of life; with less, an age would be the prior's
 
 
@@ -81,5 +81,5 @@ def _told_apart(ages: Sequence[Age], likelihood: Doubles) -> tuple[int, ...] | N
         edges.update(tells_apart)
     _, *grown_stages = _by_stage(likelihood)
     if not _differ(np.array(grown_stages)):  # a model that can tell seniors has nothing to say of this person
-        edges.discard(_OLD_AGE)
+        edges.discard(SENIOR_FROM)
     return tuple(sorted(edges))

@@ -49,6 +49,7 @@ class HeightCue:
         self._checked_at = -math.inf
         self._measured_at = -math.inf
         self._has_new_steps = False
+        self._is_up_to_date = False  # no frame has come since the last measuring
 
     @property
     def learned(self) -> bytes | None:
@@ -62,11 +63,11 @@ class HeightCue:
     def begin(self, size: FrameSize) -> None:
         """Takes the first frame's size. Raises an `InputError` if the known height does not fit it."""
         known = self._known_height
-        if known:
-            self._views.calibration.known = Yardstick(known.step(size), known.metres)
+        self._views.begin(Yardstick(known.step(size), known.metres) if known else None)
 
     def observe(self, scene: Scene) -> Sequence[Track]:
         size = FrameSize.of(scene.picture.pixels)
+        self._is_up_to_date = False
         for seen in scene.sightings:
             if seen.body is None:
                 continue
@@ -89,7 +90,8 @@ class HeightCue:
     def finish(self, track: Track) -> None:
         evidence = self._evidence.get(track)
         if evidence and evidence.walk.is_measurable:
-            self._measure()
+            if not self._is_up_to_date:
+                self._measure()
             self._views.calibration.remember(self._walker(track, evidence.walk))
             evidence.walk = Walk()  # or it would count twice while the track is still referred to
 
@@ -111,6 +113,7 @@ class HeightCue:
 
     def _measure(self) -> None:
         self._has_new_steps = False
+        self._is_up_to_date = True
         present = {
             track: evidence
             for track, evidence in self._evidence.items()

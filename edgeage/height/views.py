@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edgeage.height import learned
-from edgeage.height.calibration import Calibration
+from edgeage.height.calibration import Calibration, Yardstick
 from edgeage.height.steadiness import NO_FINGERPRINT, Fingerprint
 
 _MAX_EARLIER_VIEWS = 4
@@ -30,15 +30,28 @@ class Views:
         return self._current.calibration
 
     def save(self) -> bytes | None:
-        """Of the latest view that has learned anything."""
-        for view in (self._current, *self._earlier):
-            if view.calibration.adult_map:
-                return learned.Learned(view.calibration.adult_map, view.scene).encode()
-        return None
+        views = [
+            learned.Learned(view.scene, view.calibration.adult_map, view.calibration.known)
+            for view in (self._current, *self._earlier)
+            if view.calibration.adult_map or (view.calibration.known and view.calibration.has_measured)
+        ]
+        return learned.encode(views) if views else None
 
     def restore(self, state: bytes) -> None:
-        adult_map, scene = learned.decode(state)
-        self._current = _View(scene, Calibration(self.calibration.known, adult_map))
+        views = [_View(scene, Calibration(known, adult_map)) for scene, adult_map, known in learned.decode(state)]
+        self._current, *self._earlier = views
+
+    def begin(self, known: Yardstick | None) -> None:
+        """A known height that an earlier run used stays with its view. A new one is for the next view with people."""
+        is_placed = False
+        for view in (self._current, *self._earlier):
+            if known and view.calibration.known == known:
+                view.calibration.has_measured = True
+                is_placed = True
+            else:
+                view.calibration.known = None
+        if not is_placed:
+            self.calibration.known = known
 
     def check(self, now: Fingerprint) -> bool:
         """Returns whether the view has changed."""

@@ -7,7 +7,7 @@ from edgeage.cli.output.text import AGE_COLUMNS, age_cells, aged_by_cells, csv_l
 from edgeage.escaping import as_text, printable
 from edgeage.results import Person
 
-_ROW = "{:>6}  {:>5}  {:<15}  {:<9}  {:<23}  {}"
+_ROW = "{:>6}  {:>6}  {:<15}  {:<9}  {:<23}  {}"
 _COLUMNS = "file", "person", *CORNERS, *AGE_COLUMNS, "cues", "problem", "error"
 
 

@@ -54,7 +54,7 @@ def _draw_box(pen: ImageDraw.ImageDraw, age: Age | None, problem: str | None, bo
     else:
         top = size.height - height
     pen.rectangle((left, top, left + width, top + height), fill=PANEL)
-    label = f"{age.group or round(age.years)}  ({age.range_label})" if age else f"no age: {problem}"
+    label = f"{age.label if age.group else round(age.years)}  ({age.range_label})" if age else f"no age: {problem}"
     pen.text((left + width / 2, top + 2 * unit), label, color, font(2.4 * unit), "mm")
     if age and has_curve:
         _draw_distribution(pen, age, left + unit, top + 8.3 * unit, unit)

@@ -7,7 +7,7 @@ from edgeage.age import CHILDHOOD_ENDS, Age
 from edgeage.cli.output.text import AGE_COLUMNS, age_cells, csv_lines, interval_text, json_line
 from edgeage.escaping import as_text, printable
 
-_ROW = "{:>5}  {:<10}  {:>8}  {:<9}  {}"
+_ROW = "{:>6}  {:<10}  {:>8}  {:<9}  {}"
 _COLUMNS = "file", *AGE_COLUMNS, "model", "synthetic", "error"
 
 
