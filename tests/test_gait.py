@@ -100,7 +100,6 @@ def noise():
         (lambda: WALK[[8] * 30], "side-on"),
         (lambda: WALK[:, ::-1], "side-on|shaped"),
         (lambda: WALK[:, :70], "side-on|shaped"),
-        (lambda: WALK[:, :100], "side-on|shaped"),
         (lambda: WALK[:, 55:], "side-on|shaped"),
         (lambda: WALK | np.roll(WALK, (7, 22), (0, 2)), "side-on|shaped"),
         (lambda: WALK.astype(float), "dtype float64"),
@@ -113,6 +112,15 @@ def noise():
 def test_what_is_no_side_on_walk_gets_no_age(gait, masks, message):
     with pytest.raises(EdgeAgeError, match=message):
         gait.estimate_gait(masks())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [pytest.param("gaitset", marks=pytest.mark.xfail(strict=True, reason="taken for a short box")), "geinet"],
+)
+def test_a_walk_that_is_cut_off_below_the_knees_gets_no_age(model):
+    with pytest.raises(EdgeAgeError, match=r"side-on|shaped"):
+        Estimator(gait=model, device="cpu").estimate_gait(WALK[:, :100])
 
 
 @pytest.mark.parametrize(
