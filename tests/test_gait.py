@@ -115,8 +115,7 @@ def test_what_is_no_side_on_walk_gets_no_age(gait, masks, message):
 
 
 @pytest.mark.parametrize(
-    "model",
-    [pytest.param("gaitset", marks=pytest.mark.xfail(strict=True, reason="taken for a short box")), "geinet"],
+    "model", [pytest.param("gaitset", marks=pytest.mark.xfail(strict=True, reason="taken for a short box")), "geinet"]
 )
 def test_a_walk_that_is_cut_off_below_the_knees_gets_no_age(model):
     with pytest.raises(EdgeAgeError, match=r"side-on|shaped"):

@@ -16,7 +16,7 @@ from edgeage.gait.model import GaitCalibration
 from edgeage.gait.silhouettes import width_for
 from edgeage.models.manifest import Model, Shape
 from export.folder import ExportError, Net, Release
-from export.gait.balancing import sampling_probs
+from export.gait.balancing import augment, sampling_probs
 from export.gait.data import GENERATED, LabelledWalk, read_walks, true_ages, with_ages
 from export.gait.inference import age_outputs, model_probs, net_input
 from export.gait.recipe import GaitRecipe, GaitRecord
@@ -31,8 +31,10 @@ SYNTHETIC_TERMS = (
 _PRIOR_SHARE = 0.01
 _MAX_UNFIT_LOGIT = 0.0
 _MAX_CHILD_UNFIT_LOGIT = -3.0
+_UNTAUGHT_UNFIT_LOGIT = 1.0  # real data holds no non-walks, so its nets can tell little of them
 _MAX_BATCH = 8
 _QUANTIZATION_SAMPLES = 256
+_FEWEST_SAMPLES = 32
 _MAX_INT8_DRIFT = 0.03  # in total variation distance
 _FULL_VAL_SIZE = 2000  # a smaller val has noisier metrics, and gets wider tolerances
 
@@ -52,8 +54,8 @@ def gait_release(data: Path, run: Path) -> Release:
         log_temperature=0,
         prior_share=_PRIOR_SHARE,
         adult_from=ADULT if synthetic else AGES,
-        max_unfit_logit=_MAX_UNFIT_LOGIT,
-        max_child_unfit_logit=_MAX_CHILD_UNFIT_LOGIT,
+        max_unfit_logit=_MAX_UNFIT_LOGIT if synthetic else _UNTAUGHT_UNFIT_LOGIT,
+        max_child_unfit_logit=_MAX_CHILD_UNFIT_LOGIT if synthetic else _UNTAUGHT_UNFIT_LOGIT,
     )
     val_logits = age_outputs(partial(predict, net), val, recipe)
     calibration = _fit_temperature(uncalibrated, val_logits, true_ages(val))
@@ -119,7 +121,11 @@ def _quantization_samples(walks: list[LabelledWalk], recipe: GaitRecipe, frames:
     """Evenly spaced walks. A short one repeats its frames, so that all have one shape."""
     step = math.ceil(len(walks) / _QUANTIZATION_SAMPLES)
     inputs = (net_input(walk, recipe) for walk in walks[::step])
-    return np.stack([sequence[np.arange(frames) % len(sequence)] for sequence in inputs])
+    samples = [sequence[np.arange(frames) % len(sequence)] for sequence in inputs]
+    rng = np.random.default_rng(0)
+    # A handful of walks would span too little of what the net will see.
+    varied = [augment(samples[index % len(samples)], rng) for index in range(len(samples), _FEWEST_SAMPLES)]
+    return np.stack(samples + varied)
 
 
 def _total_variation(calibration: GaitCalibration, reference: list[Floats], outputs: list[Floats]) -> float:
