@@ -42,8 +42,8 @@ class Pipeline:
                 f"{source.name} cannot be opened. {self._without_secrets(error)} "
                 "Expected a pipeline that ends in a BGR or BGRx appsink."
             ) from None
-        file = re.search(r'\bfilesrc\s+location\s*=\s*(?:"([^"]+)"|(\S+))', source.address)
-        self.recording: str | None = fingerprint(file[1] or file[2]) if file else None
+        file = re.search(r'\bfilesrc\s+location\s*=\s*(?:"(?P<quoted>[^"]+)"|(?P<bare>\S+))', source.address)
+        self.recording: str | None = fingerprint(file["quoted"] or file["bare"]) if file else None
 
     def frames(self) -> Iterator[Frame]:
         origin: float | None = None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgeage import _native
-from edgeage.age import AGES, CHILDHOOD_ENDS, Age
+from edgeage.age import AGES, CHILDHOOD_ENDS, SENIOR_FROM, Age
 from edgeage.arrays import Floats, Pixels
 from edgeage.backends.runner import Runner
 from edgeage.boxes import FrameSize, centers, heights, widths
@@ -17,7 +17,6 @@ from edgeage.models.manifest import Graph, Model
 from edgeage.provenance import read_model_info
 
 BODY_MODEL = "body"
-SENIOR_FROM = 65
 GROUPS = ("child", "adult", "senior")  # the net's outputs; teenagers count as adults
 GROUP_OF_AGE = np.digitize(np.arange(AGES), (CHILDHOOD_ENDS, SENIOR_FROM))
 MIN_HEIGHT = 32  # pixels

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from edgeage.age import AGES, CHILDHOOD_ENDS
+from edgeage.age import AGES, CHILDHOOD_ENDS, SENIOR_FROM
 from edgeage.arrays import Floats, Pixels
 from edgeage.backends.choice import choose_backend
 from edgeage.models.manifest import CPU_INT8, Model
-from edgeage.people.body import GROUP_OF_AGE, GROUPS, SENIOR_FROM, BodyCalibration
+from edgeage.people.body import GROUP_OF_AGE, GROUPS, BodyCalibration
 from export.body.data import UNSEEN_SOURCES, BodyCrop, corrected_groups, familiar, read_bodies, unseen
 from export.body.network import HEIGHT, WIDTH, BodyNet
 from export.body.scores import aucs

@@ -7,7 +7,7 @@ from edgeage.population.ranking import Match
 from edgeage.results import Visit
 
 _VISIT_ROW = "{:<20}  {:>7}  {:>6}  {:<10}  {:<16}  {}"
-_MATCH_ROW = "{:>4}  {:>9}  {:>6}  {:<10}  {:<16}  {:<20}  {:<11}  {}"
+_MATCH_ROW = "{:>4}  {:>10}  {:>6}  {:<10}  {:<16}  {:<20}  {:<11}  {}"
 VISIT_HEADER = _VISIT_ROW.format("start", "seconds", "age", "90% range", "by", "source")
 MATCH_HEADER = _MATCH_ROW.format("rank", "chance", "age", "90% range", "by", "start", "in its file", "source")
 
@@ -20,7 +20,7 @@ def visit_row(visit: Visit) -> str:
 
 def match_row(rank: int, match: Match, tz: tzinfo | None) -> str:
     visit = match.item
-    chance = f"{match.probability:.1%}" if match.at_most is None else f"up to {min(match.at_most, 0.99):.0%}"
+    chance = f"{match.probability:.1%}" if match.at_most is None else f"up to {match.at_most:.0%}"
     # A visit may span several files. Its `file` is the one with its shot, and only the shot's time counts from there.
     offset = offset_text(visit.shot.seconds) if visit.file and visit.shot else "-"
     return _MATCH_ROW.format(rank, chance, *aged_by_cells(visit), start_text(visit, tz), offset, route_text(visit))
