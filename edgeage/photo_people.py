@@ -18,7 +18,6 @@ from edgeage.tracking.matching import faces_of_bodies
 # In a finer pass's own pixels.
 _FINE_PASS_TALLEST = 160  # a taller box may be a part of someone
 _DISTANT_HEIGHT = 64  # the detector misses many who are shorter
-_SEAM_MARGIN = 2  # someone closer to another tile may be cut off
 
 _MIN_DISTANT_PEOPLE = 4  # among so many, there are probably smaller ones
 _DEEP_PASS_SCORE = 0.6  # at many times the area, clutter has more chances to look like a person
@@ -51,15 +50,8 @@ def _detect_in_tiles(nets: PersonNets, picture: Picture, factor: int) -> Floats:
     side = LONGEST_SIDE * factor
     overlap = _FINE_PASS_TALLEST * factor
     tops, lefts = (range(0, max(length - overlap, 1), side - overlap) for length in (height, width))
-    found = []
-    for top, left in product(tops, lefts):
-        rows = nets.detect(Picture(picture.pixels[top : top + side, left : left + side], picture.bgr), factor)
-        rows[:, :SCORE] += left, top, left, top
-        edges = np.array([left, top, left + side, top + side])
-        is_seam = np.array([left > 0, top > 0, left + side < width, top + side < height])
-        is_cut = (is_seam & (np.abs(rows[:, :SCORE] - edges) < _SEAM_MARGIN * factor)).any(1)
-        found.append(rows[~is_cut])
-    return np.concatenate(found)
+    tiles = [Box(left, top, min(left + side, width), min(top + side, height)) for top, left in product(tops, lefts)]
+    return np.concatenate([nets.detect_within(picture, tile, factor) for tile in tiles])
 
 
 def people_in(

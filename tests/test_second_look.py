@@ -5,9 +5,10 @@ from scipy import ndimage
 
 from edgeage.detection.second_look import with_second_look
 from edgeage.media.picture import Picture
+from edgeage.people.nets import PersonNets
 
 
-class Rectangles:
+class Rectangles(PersonNets):
     def __init__(self):
         self.searched = []
 

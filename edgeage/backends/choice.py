@@ -43,6 +43,11 @@ def _open_session(graph: Graph, precision: str, *, cuda: bool) -> Runner:
     return OnnxRunner(graph, precision, cuda)
 
 
+def in_precision(subject: str, precision: str) -> str:
+    """For messages."""
+    return f"{subject} in each net's fastest precision" if precision == "auto" else f"{subject} in {precision}"
+
+
 def _open_on_cpu(graph: Graph, precision: str) -> Runner:
     if precision in ("auto", "int8") and CPU_INT8 in graph.files:
         precision = CPU_INT8

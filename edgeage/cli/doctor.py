@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from edgeage import __version__, _native
-from edgeage.backends.choice import DEVICES, choose_backend
+from edgeage.backends.choice import DEVICES, choose_backend, in_precision
 from edgeage.errors import EdgeAgeError
 from edgeage.escaping import printable
 from edgeage.models.manifest import PRECISIONS, Model, bundled_names
@@ -76,7 +76,7 @@ def doctor(models: Sequence[str], build: bool, precision: Sequence[str], as_json
 
 def _auto_choice() -> str:
     backend = choose_backend("auto", "auto")
-    return f"{backend.device} in {backend.precision}"
+    return in_precision(backend.device, backend.precision)
 
 
 def _versions() -> dict[str, str | None]:

@@ -8,6 +8,7 @@ from typing import Any, TextIO, TypeVar
 import click
 
 from edgeage.age import Age
+from edgeage.backends.choice import in_precision
 from edgeage.batching import batches
 from edgeage.cli.common import sample_portrait
 from edgeage.cli.options import gait_model_option, min_face_option, model_options, output_format, people_model_option
@@ -120,7 +121,7 @@ def _report(
 ) -> bool:
     """Returns whether every file was read."""
     if sys.stderr.isatty():
-        click.echo(f"{estimator.device} in {estimator.precision}: {estimator.device_reason}", err=True)
+        click.echo(f"{in_precision(estimator.device, estimator.precision)}: {estimator.device_reason}", err=True)
     results = find(estimator, (found.path for found in files if not found.error))
     steps, write = _with_progress(files)
     write_record = write if sys.stdout.isatty() else click.echo

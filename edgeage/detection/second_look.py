@@ -16,7 +16,6 @@ _SMALL_HEIGHT = 44  # in the detector's pixels
 _MIN_SCORE = 0.3
 _MARGIN_HEIGHTS = 0.4
 _MAX_GROWTH = 1.25  # someone who is taller than small by more than this was seen well enough the first time
-_EDGE_PIXELS = 2
 
 
 def with_second_look(nets: PersonNets, picture: Picture, rows: Floats, factor: int) -> Floats:
@@ -31,13 +30,8 @@ def with_second_look(nets: PersonNets, picture: Picture, rows: Floats, factor: i
     grown = (small + _MARGIN_HEIGHTS * heights(small)[:, None] * OUTWARD).clip(0, size * 2)
     kept = [rows[~is_small]]
     for window in _merged([Box(*corners) for corners in grown.round().tolist()]):
-        left, top, right, bottom = map(int, window)
-        found = nets.detect(Picture(picture.pixels[top:bottom, left:right], picture.bgr), finer)
-        found[:, :SCORE] += left, top, left, top
-        # Whoever the window cuts is not one of those that it was made for.
-        is_inner_edge = np.array(window) != (0, 0, *size)
-        is_cut = ((np.abs(found[:, :SCORE] - window) < _EDGE_PIXELS * finer) & is_inner_edge).any(1)
-        kept.append(found[~is_cut & (heights(found) < _MAX_GROWTH * _SMALL_HEIGHT * factor)])
+        found = nets.detect_within(picture, window, finer)
+        kept.append(found[heights(found) < _MAX_GROWTH * _SMALL_HEIGHT * factor])
     return distinct(np.concatenate(kept))
 
 

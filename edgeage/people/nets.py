@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgeage import _native
 from edgeage.arrays import Floats, Pixels
 from edgeage.backends.runner import Runner
-from edgeage.boxes import SCORE, FrameSize, centers, heights, sizes
+from edgeage.boxes import SCORE, Box, FrameSize, centers, heights, sizes
 from edgeage.face.geometry import window_matrices
 from edgeage.face.scan import STRIDE
 from edgeage.media.picture import Picture
@@ -25,6 +25,7 @@ _DEFAULT_INPUT_PIXELS = 120_000
 # Smaller boxes than these, in the detector's pixels, are noise.
 _MIN_BOX_WIDTH = 3
 _MIN_BOX_HEIGHT = 0.6 * SHORTEST
+_CUT_MARGIN = 2  # someone closer to a window's edge may be cut off by it
 # Two boxes are one person when they share more than these parts of the smaller one, or of their union.
 _MAX_OVERLAP = 0.88
 _MAX_IOU = 0.5
@@ -63,6 +64,15 @@ class PersonNets:
         np.clip(corners, 0, (width, height, width, height), out=corners)
         large_enough = (sizes(rows) >= (_MIN_BOX_WIDTH * factor, _MIN_BOX_HEIGHT * factor)).all(1)
         return distinct(rows[large_enough])
+
+    def detect_within(self, picture: Picture, window: Box, factor: int) -> Floats:
+        """As `detect`, for the people who are whole inside a window of whole pixels."""
+        left, top, right, bottom = map(int, window)
+        rows = self.detect(Picture(picture.pixels[top:bottom, left:right], picture.bgr), factor)
+        rows[:, :SCORE] += left, top, left, top
+        is_inner_edge = np.array(window) != (0, 0, *FrameSize.of(picture.pixels))
+        is_cut = ((np.abs(rows[:, :SCORE] - window) < _CUT_MARGIN * factor) & is_inner_edge).any(1)
+        return np.asarray(rows[~is_cut])
 
     def crop(self, picture: Picture, box: Floats) -> Pixels:
         """What the segmenter needs of one person."""

@@ -13,6 +13,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from edgeage import __version__
+from edgeage.backends.choice import in_precision
 from edgeage.errors import InputError, StoreError
 from edgeage.estimator import Estimator
 from edgeage.service import access, systemd
@@ -57,7 +58,7 @@ def serve(config: Config) -> None:
         log.info("Serving %s from %s", address, config.db)
         if not config.http.token:
             log.info("Open %s/?token=%s (the token is kept in %s)", address, token, access.token_file(config.db))
-        log.info("%s in %s: %s", estimator.device, estimator.precision, estimator.device_reason)
+        log.info("%s: %s", in_precision(estimator.device, estimator.precision), estimator.device_reason)
         # The link stops after the cameras, so that it can still report their last visits.
         if link:
             link.start()

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from edgeage.backends.choice import in_precision
+
 
 def bench_table(figures: dict[str, Any]) -> Iterator[str]:
     image = figures["image"]
     yield (
-        f"{figures['model']} in {figures['precision']} on {figures['device']}; "
+        f"{in_precision(figures['model'], figures['precision'])} on {figures['device']}; "
         f"a {image['width']}x{image['height']} photo, faces: {image['faces']}"
     )
     yield f"\n{'stage':<16}{'p50 ms':>9}{'p99 ms':>9}"
