@@ -13,7 +13,7 @@ import av
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from filming import BLANK, bust, passing, write_video
+from filming import BLANK, bust, passing, showing, write_video
 
 from edgeage import EdgeAgeError, Store
 from edgeage.cli import main
@@ -475,19 +475,8 @@ def test_someone_in_view_shows_a_freeze_before_the_next_key_frame(estimator, tmp
     assert list(warnings) == ["frozen"] and seconds < 8
 
 
-UNSETTLED = pytest.mark.xfail(reason="the encoder changes the whole picture with the clock", strict=True)
-
-
-@pytest.mark.parametrize(
-    ("codec", "row"),
-    [
-        ("libx264", 2),
-        ("libx264", 108),
-        ("libx265", 108),
-        pytest.param("libx265", 2, marks=UNSETTLED),
-        pytest.param("mpeg4", 108, marks=UNSETTLED),
-    ],
-)
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "mpeg4"])
+@pytest.mark.parametrize("row", [2, 108])
 def test_a_recorders_running_clock_does_not_hide_a_freeze(estimator, tmp_path, codec, row):
     moving = [frame[::2, ::2] for frame in passing(2)]
     frames = [frame.copy() for frame in moving + moving[-1:] * 240]
@@ -495,6 +484,28 @@ def test_a_recorders_running_clock_does_not_hide_a_freeze(estimator, tmp_path, c
         frame[row : row + 9, 4:80] = 255 * np.random.default_rng(number // 10).integers(2, size=(9, 76, 1))
     warnings, seconds = watched_seconds(estimator, write_video(tmp_path / "frozen.mp4", frames, codec=codec), tmp_path)
     assert list(warnings) == ["frozen"] and seconds < 10
+
+
+def test_a_freeze_in_mid_stride_shows_at_a_bit_rate_that_never_settles(estimator, tmp_path):
+    moving = [frame[::2, ::2] for frame in passing(2)]
+    path = tmp_path / "frozen.mkv"
+    with av.open(path, "w") as container:
+        options = {"g": "23", "tune": "zerolatency", "b": "40k", "maxrate": "40k", "bufsize": "40k"}
+        stream = container.add_stream("libx264", 10, options, width=320, height=120)
+        for frame in moving + moving[-1:] * 240:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "bgr24")))
+        container.mux(stream.encode())
+    warnings, seconds = watched_seconds(estimator, path, tmp_path)
+    assert list(warnings) == ["frozen"] and seconds < 10
+
+
+def test_someone_who_slows_down_and_stands_is_no_freeze(estimator, tmp_path):
+    rng = np.random.default_rng(0)
+    places = 300 - 240 * np.exp(-np.arange(240) / 8)
+    frames = [showing((bust(), x))[::2, ::2] for x in places]
+    frames = [(frame + rng.normal(0, 4, (120, 320, 1))).clip(0, 255).astype(np.uint8) for frame in frames]
+    warnings, seconds = watched_seconds(estimator, write_video(tmp_path / "standing.mp4", frames), tmp_path)
+    assert not warnings and seconds > 23
 
 
 def test_a_line_that_nobody_can_cross_says_so_and_is_unwatched(estimator, tmp_path, caplog):
