@@ -225,7 +225,7 @@ def _spread_over_groups(subcrowd: _Subcrowd, finer: list[_Subcrowd], by_year: Do
         for total, figure, share in zip(totals, by_own_group, own_shares, strict=True):
             total += figure[:, own, None] * share
     expected, low, high = totals
-    return Estimate(expected, np.floor(low.clip(min=0)), np.ceil(high - 1e-9).clip(max=subcrowd.sizes))
+    return Estimate(expected, np.floor(low.clip(min=0) + 1e-9), np.ceil(high - 1e-9).clip(max=subcrowd.sizes))
 
 
 def _wilson_interval(shares: Doubles, size: Doubles) -> tuple[Doubles, Doubles]:

@@ -52,7 +52,8 @@ def _cells(row: Row, titles: list[str]) -> list[str]:
     cells = [watched_text(row.watched)] if titles[0] == "watched" else []
     cells.append(str(counts.total))
     for expected, low, high in zip(counts.expected, counts.low, counts.high, strict=True):
-        cells.append(f"{expected:.1f} ({int(low)}-{math.ceil(high)})" if high >= _NOBODY else "0")
+        # A bound may be a sum that rounding leaves a hair off a whole number.
+        cells.append(f"{expected:.1f} ({int(round(low, 3))}-{math.ceil(round(high, 3))})" if high >= _NOBODY else "0")
     cells += [str(counts.by_cue[cue]) for cue in CUES]
     return [*cells, str(counts.unknown)]
 
