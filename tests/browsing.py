@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 from selenium import webdriver
+from selenium.common import StaleElementReferenceException
 from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 from servers import until
 
 WIDE = 1200
@@ -31,7 +33,17 @@ class Browser:
         return self.driver.find_elements("css selector", selector)
 
     def one(self, selector):
-        return until(lambda: next((node for node in self.all(selector) if node.is_displayed()), None))
+        return self._in_sight("css selector", selector, lambda node: node)
+
+    def click(self, selector, by="css selector"):
+        self._in_sight(by, selector, lambda node: node.click() or True)
+
+    def _in_sight(self, by, selector, use):
+        """The page may draw a node anew between finding and using it."""
+        wait = WebDriverWait(self.driver, 40, 0.03, [StaleElementReferenceException])
+        return wait.until(
+            lambda page: next((use(node) for node in page.find_elements(by, selector) if node.is_displayed()), None)
+        )
 
     def text(self, selector):
         """Of what is in sight."""
@@ -44,8 +56,7 @@ class Browser:
         until(lambda: words in self.text(selector))
 
     def press(self, words):
-        path = f"//button[normalize-space() = '{words}']"
-        until(lambda: [node for node in self.driver.find_elements("xpath", path) if node.is_displayed()])[0].click()
+        self.click(f"//button[normalize-space() = '{words}']", "xpath")
 
     def select(self, selector, words):
         Select(self.one(selector)).select_by_visible_text(words)

@@ -300,9 +300,9 @@ def test_drawing_by_mouse_or_touch_and_by_keyboard(browser, site, tmp_path, widt
     browser.driver.save_screenshot(str(tmp_path / "setup.png"))
 
     browser.driver.refresh()
-    browser.one("[aria-label='Point 1 of ignored region']").click()
+    browser.click("[aria-label='Point 1 of ignored region']")
     browser.keys(Keys.DELETE, Keys.DELETE)  # a corner, and then the rest
-    browser.one("[aria-label='zone 1'] button:last-child").click()
+    browser.click("[aria-label='zone 1'] button:last-child")
     assert list(saved_shapes(browser, server)) == [line]
     browser.press("Remove this camera")
     browser.driver.switch_to.alert.accept()
