@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from edgeage.age import Age
 from edgeage.boxes import Box, FrameSize
-from edgeage.cues.cue import Scene
+from edgeage.cues.cue import PerTrack, Scene
 from edgeage.cues.fusion import pool
 from edgeage.people.body import MIN_HEIGHT, BodyAgeModel
 from edgeage.tracking.track import Track
@@ -62,7 +61,7 @@ class _Evidence:
 class BodyCue:
     def __init__(self, model: BodyAgeModel) -> None:
         self._model = model
-        self._evidence: WeakKeyDictionary[Track, _Evidence] = WeakKeyDictionary()
+        self._evidence = PerTrack(_Evidence)
 
     def observe(self, scene: Scene) -> Sequence[Track]:
         size = FrameSize.of(scene.picture.pixels)
@@ -75,7 +74,7 @@ class BodyCue:
             if scene.detections.repeated and self.age(sighting.track):  # it would be the same view again
                 continue
             quality = _quality(box, sighting.covered_share, size)
-            evidence = self._evidence.setdefault(sighting.track, _Evidence())
+            evidence = self._evidence.of(sighting.track)
             if evidence.wants(quality, scene.t):
                 boxes.append(box)
                 chosen.append((evidence, quality))

@@ -1,7 +1,8 @@
 """The interface of every cue."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 from edgeage.age import Age
 from edgeage.arrays import Pixels
@@ -9,6 +10,8 @@ from edgeage.detection.detector import Detections
 from edgeage.media.picture import Picture
 from edgeage.tracking.events import Sighting
 from edgeage.tracking.track import Track
+
+Record = TypeVar("Record")
 
 
 class Scene(NamedTuple):
@@ -21,10 +24,25 @@ class Scene(NamedTuple):
     masks: Sequence[Pixels] | None  # a caller's silhouettes, one for each body
 
 
+class PerTrack(WeakKeyDictionary[Track, Record], Generic[Record]):
+    """A record for each track, which goes when the track does."""
+
+    def __init__(self, new_record: Callable[[], Record]) -> None:
+        super().__init__()
+        self._new_record = new_record
+
+    def of(self, track: Track) -> Record:
+        """Starts one for a track that has none."""
+        record = self.get(track)
+        if record is None:
+            record = self[track] = self._new_record()
+        return record
+
+
 class Cue(Protocol):
     """One kind of evidence about age, for one stream.
 
-    Keep each track's evidence in a `WeakKeyDictionary`, so that it goes when the track does.
+    Keep each track's evidence in a `PerTrack`.
     """
 
     def observe(self, scene: Scene) -> Sequence[Track]:

@@ -4,10 +4,9 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from edgeage.age import Age
-from edgeage.cues.cue import Cue, Scene
+from edgeage.cues.cue import Cue, PerTrack, Scene
 from edgeage.cues.face import FaceCue
 from edgeage.cues.fusion import Fused, fuse
 from edgeage.cues.height import HeightCue
@@ -39,13 +38,13 @@ class Cues:
         self.face = face
         self.height = height
         self._cues = cues
-        self._records: WeakKeyDictionary[Track, _Record] = WeakKeyDictionary()
+        self._records = PerTrack(_Record)
 
     def observe(self, scene: Scene) -> Iterable[Track]:
         """Returns each track that any cue finds to be someone else now."""
         for seen in scene.sightings:
             if seen.body:
-                record = self._record(seen.track)
+                record = self._records.of(seen.track)
                 record.tallest = max(record.tallest, seen.body.height)
                 record.least_covered = min(record.least_covered, seen.covered_share)
         return dict.fromkeys([track for cue in self._cues for track in cue.observe(scene)])
@@ -55,16 +54,10 @@ class Cues:
             cue.finish(track)
 
     def finding(self, track: Track) -> Finding:
-        record = self._record(track)
+        record = self._records.of(track)
         ages = [cue.age(track) for cue in self._cues]
         if not (record.ages and all(map(operator.is_, ages, record.ages))):  # most frames change none
             record.ages = ages
             record.fused = fuse([age for age in ages if age])
         problem = None if record.fused.age else why_no_age(record.tallest, record.least_covered)
         return Finding(*record.fused, problem, self.height.metres(track))
-
-    def _record(self, track: Track) -> _Record:
-        record = self._records.get(track)
-        if record is None:
-            record = self._records[track] = _Record()
-        return record

@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from edgeage.age import Age
 from edgeage.arrays import Floats
 from edgeage.boxes import Box, overlaps
-from edgeage.cues.cue import Scene
+from edgeage.cues.cue import PerTrack, Scene
 from edgeage.cues.fusion import pool
 from edgeage.cues.gate_evidence import GateEvidence
 from edgeage.face.detector import FaceDetections
@@ -165,7 +164,7 @@ class FaceCue:
 
     def __init__(self, model: FaceAgeModel) -> None:
         self._model = model
-        self._evidence: WeakKeyDictionary[Track, FaceEvidence] = WeakKeyDictionary()
+        self._evidence = PerTrack(FaceEvidence)
 
     def observe(self, scene: Scene) -> Sequence[Track]:
         indices = {seen.track: seen.face_index for seen in scene.sightings if seen.face_index is not None}
@@ -204,10 +203,7 @@ class FaceCue:
         """Every view was used when it came."""
 
     def evidence(self, track: Track) -> FaceEvidence:
-        evidence = self._evidence.get(track)
-        if evidence is None:
-            evidence = self._evidence[track] = FaceEvidence()
-        return evidence
+        return self._evidence.of(track)
 
     def _predict(self, picture: Picture, faces: FaceDetections, indices: list[int]) -> dict[int, Face]:
         if not indices:

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from edgeage.age import Age
 from edgeage.boxes import FrameSize
-from edgeage.cues.cue import Cue, Scene
+from edgeage.cues.cue import Cue, PerTrack, Scene
 from edgeage.cues.fusion import pool
 from edgeage.cues.walks import MAX_COVERED_SHARE, Sample, Walk, WalkFinder, is_whole
 from edgeage.errors import InputError
@@ -49,7 +48,7 @@ class GaitCue:
         self._model = model
         self._stronger = unless
         self._height_m = height_m
-        self._evidence: WeakKeyDictionary[Track, _Evidence] = WeakKeyDictionary()
+        self._evidence = PerTrack(_Evidence)
 
     def observe(self, scene: Scene) -> Sequence[Track]:
         size = FrameSize.of(scene.picture.pixels)
@@ -61,9 +60,7 @@ class GaitCue:
                 continue
             if (scene.masks is None and not is_whole(box, size)) or self._stronger.age(track):
                 continue
-            evidence = self._evidence.get(track)
-            if evidence is None:
-                evidence = self._evidence[track] = _Evidence()
+            evidence = self._evidence.of(track)
             if not evidence.wants_sample(scene.t):
                 continue
             if scene.masks is None:

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from edgeage.age import YEARS_OF_CHILDHOOD, Age, ModelInfo, passers_by
 from edgeage.arrays import Doubles, Floats
 from edgeage.boxes import Box, FrameSize, Scale
-from edgeage.cues.cue import Cue, Scene
+from edgeage.cues.cue import Cue, PerTrack, Scene
 from edgeage.height import scale
 from edgeage.height.calibration import Walker, Yardstick
 from edgeage.height.known import KnownHeight
@@ -44,7 +43,7 @@ class HeightCue:
     def __init__(self, anchors: list[Cue], known_height: KnownHeight | None) -> None:
         self.anchors = anchors
         self._known_height = known_height
-        self._evidence: WeakKeyDictionary[Track, _Evidence] = WeakKeyDictionary()
+        self._evidence = PerTrack(_Evidence)
         self._views = Views()
         self._checked_at = -math.inf
         self._measured_at = -math.inf
@@ -71,9 +70,7 @@ class HeightCue:
         for seen in scene.sightings:
             if seen.body is None:
                 continue
-            evidence = self._evidence.get(seen.track)
-            if evidence is None:
-                evidence = self._evidence[seen.track] = _Evidence()
+            evidence = self._evidence.of(seen.track)
             box = Scale(1 / size.height, 1 / size.height).box(seen.body)
             is_walking = seen.track.is_walking()
             if evidence.walk.wants(box, is_walking) and _is_whole(seen, scene, size) and self._camera_is_steady(scene):

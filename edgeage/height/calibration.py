@@ -72,27 +72,28 @@ class Calibration:
             walks.append(self._inherited.steps)
         if self.known:
             walks.append([self.known.step])
-        results: list[Measured | None] = [None] * len(walkers)
+        results: list[Measured | None] = [None] * len(present)
         if len(walks) < 2:
-            return results[: len(present)]
+            return results
         perspective = Perspective(walks)
         fit = perspective.sizes()
         aspect = self._usual_aspect(walkers, fit.sizes[: len(walkers)])
         (usable,) = _is_upright(walkers, fit, aspect).nonzero()
         if not len(usable):
-            return results[: len(present)]
+            return results
 
         chosen = [walkers[index] for index in usable]
         reference = self._reference(fit, len(walkers))
         anchors = np.zeros((len(chosen), scale.BANDS)) if self.known else _anchors(chosen)
         reading = scale.read(fit.sizes[usable], fit.errors[usable], anchors, reference)
         adult = reference if self.known else reading.adult
-        for index, by_band in zip(usable[reading.holds].tolist(), reading.by_band[reading.holds], strict=True):
+        wanted = reading.holds & (usable < len(present))
+        for index, by_band in zip(usable[wanted].tolist(), reading.by_band[wanted], strict=True):
             metres = scale.adult_metres() * float(np.exp(fit.sizes[index] - adult.size)) if adult else None
             results[index] = Measured(by_band, metres)
         if reading.adult and len(chosen) >= _MIN_WALKERS_TO_LEARN:
             self.adult_map = _adult_map(perspective, walks, reading.adult, aspect)
-        return results[: len(present)]
+        return results
 
     def _usual_aspect(self, walkers: Sequence[Walker], sizes: Doubles) -> float:
         """That of the taller half, who are whole."""

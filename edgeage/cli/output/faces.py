@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from edgeage.cli.output.text import AGE_COLUMNS, age_cells, csv_lines, interval_text, json_line, years_text
+from edgeage.cli.output.text import AGE_COLUMNS, age_cells, csv_lines, json_line
 from edgeage.escaping import as_text, printable
 from edgeage.gate import Gate
 from edgeage.results import Corners, Face, Person
@@ -49,9 +49,10 @@ class FaceTable(FaceFormat):
             return self._row("-", "-", "(unreadable)" if error else "(no face)", "-", "", file)
         rows = []
         for number, face in enumerate(found, 1):
-            interval = interval_text(face.age) if face.age else f"({face.problem})"
+            years = face.age.label if face.age else "-"
+            interval = face.age.range_label if face.age else f"({face.problem})"
             verdict = self._verdict(face).get("verdict", "")
-            rows.append(self._row(str(number), years_text(face.age), interval, verdict, box_text(face.box), file))
+            rows.append(self._row(str(number), years, interval, verdict, box_text(face.box), file))
         return "\n".join(rows)
 
     def _row(self, number: str, years: str, interval: str, verdict: str, box: str, file: str) -> str:

@@ -14,14 +14,6 @@ from edgeage.results import Person, Visit
 AGE_COLUMNS = "age", "low", "high", "mean", "std"
 
 
-def years_text(age: Age | None) -> str:
-    return age.label if age else "-"
-
-
-def interval_text(age: Age | None) -> str:
-    return age.range_label if age else ""
-
-
 def aged_by_cells(who: Person | Visit) -> tuple[str, str, str]:
     """The age; how sure it is, or why there is none; and its cues."""
     if who.age is None:
@@ -29,8 +21,8 @@ def aged_by_cells(who: Person | Visit) -> tuple[str, str, str]:
     return who.age.label, who.age.range_label, "+".join(who.cues) or who.age.cue
 
 
-def age_caption(age: Age | None) -> str:
-    return f"{years_text(age)} ({interval_text(age)})"
+def age_caption(age: Age) -> str:
+    return f"{age.label} ({age.range_label})"
 
 
 def start_text(visit: Visit, tz: tzinfo | None = None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from edgeage.age import CHILDHOOD_ENDS, Age
-from edgeage.cli.output.text import AGE_COLUMNS, age_cells, csv_lines, interval_text, json_line
+from edgeage.cli.output.text import AGE_COLUMNS, age_cells, csv_lines, json_line
 from edgeage.escaping import as_text, printable
 
 _ROW = "{:>6}  {:<10}  {:>8}  {:<9}  {}"
@@ -21,7 +21,7 @@ def _table_row(file: str, age: Age | None, _error: str | None) -> str:
         return _ROW.format("-", "(no age)", "-", "-", printable(file))
     child = f"{age.prob(0, CHILDHOOD_ENDS):.0%}"
     training = "synthetic" if age.synthetic else "real"
-    return _ROW.format(age.label, interval_text(age), child, training, printable(file))
+    return _ROW.format(age.label, age.range_label, child, training, printable(file))
 
 
 def _json_line(file: str, age: Age | None, error: str | None) -> str:
